@@ -1,0 +1,109 @@
+//! What lasts besides messages. Records are few and small, and all are read at a start.
+
+use ferrymq_proto::{
+    ChannelName, QueueManagerName,
+    link::{BatchId, Partner, Position},
+    v1,
+};
+
+use crate::{Place, QueueId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// The queue manager's own name and incarnation.
+    Identity(Partner),
+    /// A definition. A local queue also has the id that its messages are kept under.
+    Object {
+        object: v1::Object,
+        queue: Option<QueueId>,
+    },
+    ChannelControl {
+        channel: ChannelName,
+        control: ChannelControl,
+    },
+    /// The last position that a receiver committed.
+    Received { link: LinkKey, position: Position },
+    /// The last position that a sender knows its partner to hold.
+    Confirmed { link: LinkKey, position: Position },
+    /// A batch that a sender may have sent.
+    Claim { link: LinkKey, claim: Claim },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RecordKey {
+    Identity,
+    Object(v1::ObjectType, String),
+    ChannelControl(ChannelName),
+    Received(LinkKey),
+    Confirmed(LinkKey),
+    /// By the claim's first sequence number.
+    Claim(LinkKey, u64),
+}
+
+/// A channel with one incarnation of one partner. Its records outlive the channel's definition.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkKey {
+    pub channel: ChannelName,
+    pub partner: Partner,
+}
+
+/// What operators and first contact have decided about a channel.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ChannelControl {
+    pub stopped: bool,
+    /// The only partner that this sender may serve.
+    pub bound_to: Option<QueueManagerName>,
+    /// The position that both ends adopt at the next start.
+    pub reset: Option<Position>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub batch: BatchId,
+    pub first_sequence: u64,
+    pub queue: QueueId,
+    /// In the order of their sequence numbers. After a restart, non-persistent ones are absent.
+    pub messages: Vec<Claimed>,
+}
+
+/// `count` messages at consecutive places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Claimed {
+    pub first: Place,
+    pub count: u32,
+}
+
+impl Record {
+    pub fn key(&self) -> RecordKey {
+        match self {
+            Self::Identity(_) => RecordKey::Identity,
+            Self::Object { object, .. } => RecordKey::Object(object.r#type(), object.name.clone()),
+            Self::ChannelControl { channel, .. } => RecordKey::ChannelControl(channel.clone()),
+            Self::Received { link, .. } => RecordKey::Received(link.clone()),
+            Self::Confirmed { link, .. } => RecordKey::Confirmed(link.clone()),
+            Self::Claim { link, claim } => RecordKey::Claim(link.clone(), claim.first_sequence),
+        }
+    }
+}
+
+impl Claim {
+    pub fn push(&mut self, place: Place) {
+        match self.messages.last_mut() {
+            Some(last) if last.first.0 + u64::from(last.count) == place.0 => last.count += 1,
+            _ => self.messages.push(Claimed {
+                first: place,
+                count: 1,
+            }),
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.messages.iter().map(|run| u64::from(run.count)).sum()
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> + '_ {
+        self.messages
+            .iter()
+            .flat_map(|run| (run.first.0..).take(run.count as usize).map(Place))
+    }
+}

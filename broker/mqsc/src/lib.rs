@@ -1,0 +1,1 @@
+//! The MQSC language, as a translation onto the admin service.

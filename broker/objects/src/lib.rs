@@ -1,0 +1,1 @@
+//! Object definitions, and the table that declares each attribute once.

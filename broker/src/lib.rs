@@ -1,0 +1,1 @@
+//! A running queue manager: the engine joined to its store, channels and services.

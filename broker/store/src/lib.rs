@@ -1,0 +1,1 @@
+//! The commit stream, kept in RocksDB.

@@ -1,0 +1,1 @@
+//! The data root's CA, and the keys and certificates that it issues.

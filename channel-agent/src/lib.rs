@@ -1,0 +1,4 @@
+//! Message channel agents: the protocol's state machines and their transport.
+
+pub mod port;
+pub mod status;

@@ -1,0 +1,1 @@
+//! Tests and the benchmark, on real processes.
