@@ -1,0 +1,146 @@
+use std::{fmt::Display, sync::Arc};
+
+use ferrymq_proto::v1;
+use tonic::transport::Channel;
+
+use crate::{
+    CommitReceipt, ConnectOptions, Consume, Open, QueueManagerName, Result,
+    receipt::answered,
+    session::{Session, State},
+};
+
+/// A connection to a queue manager. It owns the queues and consumers opened through it, and one
+/// unit of work that they all share.
+///
+/// Calls take effect in the order made, and may be made from several tasks at once. Tasks that need
+/// units of work of their own need connections of their own.
+///
+/// [`disconnect`](Self::disconnect) commits the unit of work; dropping the connection backs it out.
+///
+/// If the connection breaks, every waiting and later call fails with the queue manager's reason, or
+/// with 2009 `CONNECTION_BROKEN` if it gave none. A put or commit that was waiting may or may not
+/// have taken effect.
+#[derive(Debug)]
+pub struct Connection {
+    session: Arc<Session>,
+    queue_manager: QueueManagerName,
+    max_message_length: usize,
+    max_uncommitted_messages: usize,
+}
+
+impl Connection {
+    /// Connects to a queue manager on this machine. [`ConnectOptions`] has the other ways.
+    pub async fn connect(queue_manager: impl Display) -> Result<Self> {
+        ConnectOptions::new(queue_manager).connect().await
+    }
+
+    /// Opens `QUEUE` or `QUEUE@QMGR`, for what the builder then asks.
+    pub fn open(&self, destination: impl Display) -> Open<'_> {
+        Open::new(&self.session, destination.to_string())
+    }
+
+    /// Has a local queue's messages pushed to a [`Consumer`](crate::Consumer).
+    pub fn consume(&self, queue: impl Display) -> Consume<'_> {
+        Consume::new(self.open(queue))
+    }
+
+    /// Commits the puts and gets made under syncpoint, and removes every message taken so far from
+    /// this connection's consumers.
+    ///
+    /// The commit is sent at once. Await the receipt now, or work on and await it later.
+    pub fn commit(&self) -> CommitReceipt {
+        CommitReceipt(self.session.state().commit(None))
+    }
+
+    /// Undoes the unit of work. Messages that were got under syncpoint or taken from a consumer go
+    /// back to their places with their backout counts raised, and will come again. It also does what
+    /// [`resume`](Self::resume) does.
+    pub async fn backout(&self) -> Result<()> {
+        let answer = self.session.state().backout();
+        answered(answer).await
+    }
+
+    /// Acknowledges that a [pipelined](crate::Put::pipelined) put failed, so that puts and commits
+    /// are accepted again.
+    pub async fn resume(&self) -> Result<()> {
+        let answer = self.session.state().resume();
+        answered(answer).await
+    }
+
+    /// Commits as [`commit`](Self::commit) does, and closes everything. If a pipelined put's failure
+    /// is unacknowledged, it backs out instead and fails with 2003 `BACKED_OUT`.
+    pub async fn disconnect(self) -> Result<()> {
+        let unseen = |state: &mut State| {
+            let settled = state.gets.settled(None) && !state.is_backing_out();
+            settled.then(|| state.gets.unit_has_unseen())
+        };
+        if self.session.until(unseen).await? {
+            self.backout().await?;
+            return Err(State::unseen_message());
+        }
+        let answer = self.session.state().disconnect();
+        answered(answer).await
+    }
+
+    /// The queue manager's name.
+    pub fn queue_manager(&self) -> &QueueManagerName {
+        &self.queue_manager
+    }
+
+    /// The queue manager's MAXMSGL when the connection was made. A queue may allow less.
+    pub fn max_message_length(&self) -> usize {
+        self.max_message_length
+    }
+
+    /// The queue manager's MAXUMSGS when the connection was made: the most messages that a unit of
+    /// work may hold.
+    pub fn max_uncommitted_messages(&self) -> usize {
+        self.max_uncommitted_messages
+    }
+
+    pub(crate) async fn start(
+        channel: Channel,
+        queue_manager: String,
+        application: String,
+        in_flight_bytes: usize,
+    ) -> Result<Self> {
+        let session = Session::start(channel, in_flight_bytes);
+        let greeting = Greeting(Some(&session));
+        let answer = session.state().hello(v1::Hello {
+            queue_manager,
+            application,
+        });
+        let welcome = answered(answer).await?;
+        let queue_manager = welcome.queue_manager.parse()?;
+        greeting.succeed();
+        Ok(Self {
+            session,
+            queue_manager,
+            max_message_length: welcome.max_message_length as usize,
+            max_uncommitted_messages: welcome.max_uncommitted_messages as usize,
+        })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.session.state().hang_up();
+    }
+}
+
+/// Ends the stream if connecting fails or is cancelled.
+struct Greeting<'a>(Option<&'a Session>);
+
+impl Greeting<'_> {
+    fn succeed(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Greeting<'_> {
+    fn drop(&mut self) {
+        if let Some(session) = self.0 {
+            session.state().hang_up();
+        }
+    }
+}

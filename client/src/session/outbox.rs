@@ -1,0 +1,94 @@
+use std::{
+    collections::VecDeque,
+    task::{Context, Poll, Waker},
+};
+
+use ferrymq_proto::v1::{self, request::Verb};
+
+/// A frame holds at most about this much, unless one request is longer.
+const FRAME_BYTES: usize = 256 << 10;
+
+/// What a request without a message counts for.
+pub(super) const SMALL_REQUEST_BYTES: usize = 64;
+
+/// Requests that wait for the stream. A frame takes what is there, and never waits for more.
+#[derive(Default)]
+pub(super) struct Outbox {
+    waiting: VecDeque<(v1::Request, usize)>,
+    last_id: u64,
+    finished: bool,
+    stream: Option<Waker>,
+}
+
+impl Outbox {
+    /// Returns the request's id. Ids rise in the order of sending.
+    pub fn push(&mut self, verb: Verb, bytes: usize) -> u64 {
+        self.last_id += 1;
+        if !self.finished {
+            let request = v1::Request {
+                id: self.last_id,
+                verb: Some(verb),
+            };
+            self.waiting.push_back((request, bytes));
+            self.wake();
+        }
+        self.last_id
+    }
+
+    /// Ends the stream after what is waiting.
+    pub fn finish(&mut self) {
+        self.finished = true;
+        self.wake();
+    }
+
+    /// Ends the stream without what is waiting.
+    pub fn abandon(&mut self) {
+        self.waiting.clear();
+        self.finish();
+    }
+
+    pub fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Option<v1::ClientFrame>> {
+        if self.waiting.is_empty() {
+            if self.finished {
+                return Poll::Ready(None);
+            }
+            self.stream = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        let mut total = 0;
+        let fitting = self.waiting.iter().take_while(|(_, bytes)| {
+            total += bytes;
+            total <= FRAME_BYTES
+        });
+        let count = fitting.count().max(1);
+        let taken = self.waiting.drain(..count);
+        let requests = taken.map(|(request, _)| request).collect();
+        Poll::Ready(Some(v1::ClientFrame { requests }))
+    }
+
+    fn wake(&mut self) {
+        if let Some(stream) = self.stream.take() {
+            stream.wake();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_are_bounded_and_a_long_request_travels_alone() {
+        let mut outbox = Outbox::default();
+        for kib in [100, 100, 100, 1000, 1, 1] {
+            outbox.push(Verb::Resume(v1::Resume {}), kib << 10);
+        }
+        outbox.finish();
+        let mut frames: Vec<Vec<u64>> = Vec::new();
+        let mut context = Context::from_waker(Waker::noop());
+        while let Poll::Ready(Some(frame)) = outbox.poll_frame(&mut context) {
+            frames.push(frame.requests.iter().map(|request| request.id).collect());
+        }
+        assert_eq!(frames, [vec![1, 2], vec![3], vec![4], vec![5, 6]]);
+    }
+}
