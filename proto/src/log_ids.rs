@@ -23,9 +23,20 @@ log_ids! {
     LISTENER_STARTED "AMQ5026I" "A listener is accepting connections." "Nothing needs doing.";
     LISTENER_ENDED "AMQ5027I" "A listener ended." "Nothing needs doing.";
     STORE_FAILED "FMQ1001E" "A read or write of the store failed. Nothing that depended on it was acknowledged, and the queue manager is reloading its state from disk." "Check the disk, and its free space.";
+    READ_FAILED "FMQ1010E" "Messages could not be read from the store. Gets from their queue fail meanwhile, and the read is tried again." "Check the disk.";
     DISK_LOW "FMQ1002W" "The disk is nearly full, so puts are refused. Gets and sending channels go on." "Free some space, or let the queues drain.";
     DISK_RECOVERED "FMQ1003I" "The disk has room again, and puts are accepted." "Nothing needs doing.";
     CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect with the data root's CA and a client certificate that it signed.";
     PARTNER_RECREATED "FMQ1005W" "A channel's partner was deleted and created again, so the channel starts from its first sequence number." "Nothing needs doing, if that was intended.";
     CHANNEL_PAUSED "FMQ1006W" "A channel is connected, but its next message cannot go on. Nothing is lost." "Remove the cause that the line names; the channel then goes on by itself.";
+    CHANNEL_STARTED "AMQ9002I" "A channel is running." "Nothing needs doing.";
+    CHANNEL_ENDED "AMQ9001I" "A channel ended normally." "Nothing needs doing.";
+    HOST_NOT_AVAILABLE "AMQ9202E" "A sender channel cannot reach its partner. Messages wait on the transmission queue while it retries." "Check its CONNAME, that the partner's listener is running, and that firewalls pass UDP on its port.";
+    INVALID_DATA "AMQ9207E" "Something that is not the channel protocol arrived, and was discarded." "Find what sends to this port from the address that the line names.";
+    CONNECTION_LOST "AMQ9209E" "A channel's connection closed or fell silent. No persistent message is lost, and the sender dials again." "Check the partner and the network, if it keeps happening.";
+    CHANNEL_IN_DOUBT "AMQ9507E" "A channel is held, because it has messages in doubt with another partner." "Find out whether they arrived, then run RESOLVE CHANNEL at the sender.";
+    CHANNEL_OUT_OF_STEP "AMQ9526E" "A channel is held, because its ends disagree on what has passed." "Work out what was lost or would be repeated, then run RESET CHANNEL at the sender.";
+    CHANNEL_IDLE "AMQ9545I" "A channel closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts it.";
+    CERTIFICATE_REFUSED "AMQ9633E" "One end of a channel does not trust the other's certificate." "Check that each end's certificate was signed by a CA that the other trusts.";
+    CHANNEL_FAILED "AMQ9999E" "A channel was refused, or ended with an error. No persistent message is lost." "Remove the cause that the line names.";
 }

@@ -1,1 +1,32 @@
 //! The queue manager's state and rules, with no I/O, clock or randomness of its own.
+//!
+//! The [`Engine`] applies each request to memory at once. What must last goes into one ordered
+//! stream of commits, and each output is held until the commits that it depends on are durable.
+//! Its driver repeats these steps:
+//!
+//! 1. [`Engine::advance_clock`], then [`Engine::handle`] for every input that is waiting.
+//! 2. [`Engine::settle`], which serves whoever those inputs unblocked and returns the commit.
+//! 3. Write the commit, and report it with [`Input::Durable`] once it is synced.
+//! 4. Act on [`Engine::outputs`].
+//!
+//! After a failed write, drop the engine with all that it holds and make a new one from the store.
+
+mod admin;
+mod channels;
+mod client;
+mod definitions;
+mod engine;
+mod ids;
+mod io;
+mod journal;
+mod outbox;
+mod placing;
+mod queue;
+mod routing;
+mod state;
+mod timers;
+
+pub use admin::{QueueReport, initial_records};
+pub use client::{Caller, ClientEvent, Outcome};
+pub use engine::{Engine, Options};
+pub use io::{AgentId, Input, Now, Output, SessionId};

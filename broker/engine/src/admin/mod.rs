@@ -1,0 +1,48 @@
+//! Administration. Each call takes effect at once; a change lasts once [`Engine::position`] is durable.
+
+mod objects;
+mod status;
+
+use ferrymq_proto::{ChannelName, Error, v1};
+
+pub use self::{objects::initial_records, status::QueueReport};
+use crate::Engine;
+
+impl Engine {
+    pub fn start_channel(
+        &mut self,
+        request: &v1::StartChannelRequest,
+    ) -> Result<v1::StartChannelResponse, Error> {
+        self.channels.start(&mut self.state, &request.name.parse()?)
+    }
+
+    pub fn stop_channel(&mut self, request: &v1::StopChannelRequest) -> Result<(), Error> {
+        self.channels.stop(
+            &mut self.state,
+            &request.name.parse()?,
+            request.force,
+            request.inactive,
+        )
+    }
+
+    /// Whether its agent was told to stop, and has not yet exited.
+    pub fn is_channel_stopping(&self, channel: &ChannelName) -> bool {
+        self.channels.is_stopping(channel)
+    }
+
+    pub fn reset_channel(&mut self, request: &v1::ResetChannelRequest) -> Result<(), Error> {
+        self.channels.reset(
+            &mut self.state,
+            &request.name.parse()?,
+            request.sequence_number,
+        )
+    }
+
+    pub fn resolve_channel(
+        &mut self,
+        request: &v1::ResolveChannelRequest,
+    ) -> Result<v1::ResolveChannelResponse, Error> {
+        self.channels
+            .resolve(&mut self.state, &request.name.parse()?, request)
+    }
+}

@@ -1,0 +1,109 @@
+//! Status, which never waits for the disk.
+
+use ferrymq_commit_stream::{Load, LoadPart, Slots};
+use ferrymq_proto::{
+    Error, Timestamp,
+    v1::{self, ChannelState, ObjectType},
+};
+
+use crate::{Engine, queue::Queue};
+
+/// A queue's status, but for the age of its oldest message, which may be only in the store.
+#[derive(Debug)]
+pub struct QueueReport {
+    pub status: v1::QueueStatus,
+    /// The earliest arrival among the candidates that are in memory.
+    pub oldest_known: Option<Timestamp>,
+    /// Loads that give the other candidates.
+    pub oldest_stored: Vec<Load>,
+}
+
+impl Engine {
+    pub fn queue_reports(&self, pattern: &str) -> Vec<QueueReport> {
+        self.local_queues(pattern).map(queue_report).collect()
+    }
+
+    pub fn channel_statuses(
+        &self,
+        request: &v1::ListChannelStatusRequest,
+    ) -> Vec<v1::ChannelStatus> {
+        let mut statuses = self.channels.statuses(&self.state, &request.name);
+        statuses
+            .retain(|status| request.include_inactive || status.state() != ChannelState::Inactive);
+        statuses
+    }
+
+    /// Each route comes with its transmission queue's report. The driver adds what it alone knows.
+    pub fn queue_manager_status(&self) -> (v1::GetQueueManagerStatusResponse, Vec<QueueReport>) {
+        let queues: Vec<_> = self
+            .local_queues("*")
+            .filter(|queue| queue.config.transmission)
+            .collect();
+        let route = |queue: &&Queue| {
+            let (channel, problem) = self.channels.route_status(&self.state, queue);
+            v1::RouteStatus {
+                transmission_queue: queue.name.to_string(),
+                channel: channel.map(ToString::to_string).unwrap_or_default(),
+                backlog: queue.depth(),
+                oldest_age_ms: None,
+                problem: problem.as_ref().map(Error::to_wire),
+            }
+        };
+        let status = v1::GetQueueManagerStatusResponse {
+            name: self.state.identity.name.to_string(),
+            incarnation: self.state.identity.incarnation.to_string(),
+            connections: self.connections.len() as u32,
+            quiescing: self.state.quiescing,
+            problem: self.state.disk_shortage.as_ref().map(Error::to_wire),
+            routes: queues.iter().map(route).collect(),
+            ..Default::default()
+        };
+        (status, queues.into_iter().map(queue_report).collect())
+    }
+
+    fn local_queues<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a Queue> {
+        let definitions = self.catalog().matching(ObjectType::Qlocal, pattern);
+        definitions.filter_map(|definition| {
+            self.state
+                .queues
+                .get(self.state.definitions.local_queue(definition.name())?)
+        })
+    }
+}
+
+fn queue_report(queue: &Queue) -> QueueReport {
+    let usage = &queue.usage;
+    let status = v1::QueueStatus {
+        name: queue.name.to_string(),
+        transmission: queue.config.transmission,
+        depth: queue.depth(),
+        max_depth: queue.config.max_depth,
+        uncommitted: usage.uncommitted_puts + usage.uncommitted_gets,
+        in_doubt: usage.in_doubt,
+        input_handles: usage.input_handles,
+        output_handles: usage.output_handles,
+        oldest_age_ms: None,
+        last_put_time_us: usage.last_put.map(Timestamp::as_micros),
+        last_get_time_us: usage.last_get.map(Timestamp::as_micros),
+    };
+    let stored = queue
+        .pages
+        .heads()
+        .filter(|place| queue.pages.entry(*place).is_none());
+    let load = |place: ferrymq_commit_stream::Place| Load {
+        queue: queue.id,
+        page: place.page(),
+        wanted: Slots::from_iter([place.slot()]),
+        part: LoadPart::Descriptors,
+        max_bytes: 1,
+    };
+    QueueReport {
+        status,
+        oldest_known: queue
+            .pages
+            .heads()
+            .filter_map(|place| Some(queue.pages.entry(place)?.arrived))
+            .min(),
+        oldest_stored: stored.map(load).collect(),
+    }
+}

@@ -1,0 +1,35 @@
+//! Moments at which something that waits must be looked at again.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use ferrymq_commit_stream::QueueId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timer {
+    /// A get's wait on this queue is over. The number tells one get from another.
+    Wait(QueueId, u64),
+    /// Reads of this queue failed, and may be tried again.
+    RetryLoads(QueueId),
+}
+
+#[derive(Default)]
+pub struct Timers(BTreeSet<(Duration, Timer)>);
+
+impl Timers {
+    pub fn set(&mut self, at: Duration, timer: Timer) {
+        self.0.insert((at, timer));
+    }
+
+    pub fn cancel(&mut self, at: Duration, timer: Timer) {
+        self.0.remove(&(at, timer));
+    }
+
+    pub fn earliest(&self) -> Option<Duration> {
+        self.0.first().map(|(at, _)| *at)
+    }
+
+    pub fn pop_due(&mut self, uptime: Duration) -> Option<Timer> {
+        self.earliest().filter(|at| *at <= uptime)?;
+        self.0.pop_first().map(|(_, timer)| timer)
+    }
+}
