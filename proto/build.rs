@@ -21,6 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".ferrymq.v1.Descriptor.dead_letter")
         .boxed(".ferrymq.v1.Target.overrides")
         .boxed(".ferrymq.v1.Reply.warning")
+        .boxed(".ferrymq.v1.Delivery.warning")
+        .boxed(".ferrymq.v1.Put.once")
         .compile_fds(protox::compile(PUBLIC.iter().chain(INTERNAL), ["."])?)?;
     Ok(())
 }
