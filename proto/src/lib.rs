@@ -3,6 +3,7 @@
 //! The `.proto` package `ferrymq.v1` is the stable interface. Rust programs should depend on
 //! `ferrymq-client`, which re-exports what they need from here.
 
+mod connection_name;
 mod data_root;
 mod descriptor;
 mod error;
@@ -15,6 +16,7 @@ mod property;
 mod reason;
 mod timestamp;
 
+pub use connection_name::ConnectionName;
 pub use data_root::{DataRoot, SocketPath};
 pub use descriptor::{DeadLetter, Descriptor, Identity, MessageFlags, MessageType, Origin};
 pub use error::Error;

@@ -1,1 +1,23 @@
 //! Object definitions, and the table that declares each attribute once.
+//!
+//! The table drives validation, defaults, DISPLAY, dumps, help and the reference page. Nothing here
+//! does I/O or reads a clock.
+
+mod attribute;
+mod catalog;
+mod config;
+mod definition;
+mod kind;
+mod not_offered;
+mod spelling;
+mod table;
+
+pub use attribute::{Attribute, Domain, Role, Value};
+pub use catalog::{Catalog, name_matches};
+pub use config::{
+    ChannelLimits, Config, ListenerConfig, LocalQueueConfig, PutDefaults, QueueManagerConfig,
+    ReceiverConfig, RemoteQueueConfig, SenderConfig,
+};
+pub use definition::{Definition, date_and_time};
+pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};
+pub use spelling::{excerpt, suggestion};

@@ -1,0 +1,195 @@
+//! One object's definition.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ferrymq_proto::{
+    Error, Reason, Timestamp,
+    v1::{self, ObjectType},
+};
+
+use crate::{
+    Attribute, Config, Kind, Role, Value,
+    table::{ALTDATE, ALTTIME, CRDATE, CRTIME},
+    unknown_attribute,
+};
+
+/// Attributes as they travel, by keyword in any case.
+pub(crate) type Given = BTreeMap<String, v1::Value>;
+
+/// An object's name, and a checked value for each of its stored attributes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    kind: Kind,
+    name: String,
+    values: BTreeMap<&'static str, Value>,
+}
+
+impl Definition {
+    /// Reads what [`Self::to_object`] made. An attribute that is missing, as in an older store,
+    /// takes the table's default.
+    pub fn from_object(object: &v1::Object) -> Result<Self, Error> {
+        let object_type = object.r#type();
+        let subtype = given_subtype(object_type, &object.attributes);
+        let kind = Kind::resolve(object_type, subtype.as_deref())?;
+        kind.check_name(&object.name)?;
+        let mut definition = Self::with_defaults(kind, &object.name);
+        for (keyword, wire) in &object.attributes {
+            let (attribute, value) = definition.decode(keyword, wire)?;
+            if attribute.role() != Role::Live {
+                let value = attribute.normalize(&value)?;
+                definition.values.insert(attribute.keyword(), value);
+            }
+        }
+        Ok(definition)
+    }
+
+    /// Every stored attribute. This is also the form kept on disk.
+    pub fn to_object(&self) -> v1::Object {
+        let values = self.values.iter();
+        v1::Object {
+            r#type: self.object_type().into(),
+            name: self.name.clone(),
+            attributes: values
+                .map(|(&keyword, value)| (keyword.to_owned(), value.to_wire()))
+                .collect(),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn object_type(&self) -> ObjectType {
+        self.kind.object_type()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is the SYSTEM object that supplies its kind's defaults.
+    pub fn is_template(&self) -> bool {
+        self.kind.template() == Some(&self.name)
+    }
+
+    /// The value of a stored attribute, by upper-case keyword.
+    pub fn value(&self, keyword: &str) -> Option<&Value> {
+        self.values.get(keyword)
+    }
+
+    pub fn config(&self) -> Config {
+        Config::read(self.kind, &self.values)
+    }
+
+    pub(crate) fn with_defaults(kind: Kind, name: &str) -> Self {
+        let stored = kind.attributes().iter().filter(|a| a.role() != Role::Live);
+        Self {
+            kind,
+            name: name.to_owned(),
+            values: stored.map(|a| (a.keyword(), a.default_value())).collect(),
+        }
+    }
+
+    /// Takes what an administrator can set from another object of its kind.
+    pub(crate) fn copy_settings(&mut self, model: &Self) {
+        let attributes = self.kind.attributes().iter();
+        for keyword in attributes
+            .filter(|a| !a.is_read_only())
+            .map(|a| a.keyword())
+        {
+            self.values.insert(keyword, model.values[keyword].clone());
+        }
+    }
+
+    pub(crate) fn stamp_creation(&mut self, now: Timestamp) {
+        self.stamp(CRDATE, CRTIME, now);
+    }
+
+    /// Sets the attributes given, and checks the whole.
+    pub(crate) fn changed(mut self, given: &Given, now: Timestamp) -> Result<Self, Error> {
+        self.set(given)
+            .and_then(|()| self.check_required())
+            .map_err(|error| error.with_object(&self.name))?;
+        self.stamp(ALTDATE, ALTTIME, now);
+        Ok(self)
+    }
+
+    fn set(&mut self, given: &Given) -> Result<(), Error> {
+        let mut seen = BTreeSet::new();
+        for (keyword, wire) in given {
+            let (attribute, value) = self.decode(keyword, wire)?;
+            let keyword = attribute.keyword();
+            if !seen.insert(keyword) {
+                let cause = format!("attribute {keyword} is given twice");
+                let error = Error::new(Reason::ATTR_VALUE_ERROR, cause);
+                return Err(error.with_remedy("Give it once."));
+            }
+            self.values.insert(keyword, attribute.accept(&value)?);
+        }
+        Ok(())
+    }
+
+    fn check_required(&self) -> Result<(), Error> {
+        let lacking =
+            |a: &&Attribute| a.role() == Role::Required && self.values[a.keyword()].is_blank();
+        match self.kind.attributes().iter().find(lacking) {
+            Some(attribute) if !self.is_template() => {
+                let keyword = attribute.keyword();
+                let cause = format!("{} {} needs {keyword}", self.kind.noun(), self.name);
+                let remedy = format!("Set {keyword} to {}.", attribute.allowed());
+                Err(Error::new(Reason::PARM_MISSING, cause).with_remedy(remedy))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn decode(
+        &self,
+        keyword: &str,
+        wire: &v1::Value,
+    ) -> Result<(&'static Attribute, Value), Error> {
+        let Some(attribute) = self.kind.attribute(keyword) else {
+            let settable = self.kind.attributes().iter().filter(|a| !a.is_read_only());
+            let known: Vec<_> = settable.map(Attribute::keyword).collect();
+            let (owner, keyword) = (self.kind.to_string(), keyword.to_ascii_uppercase());
+            return Err(unknown_attribute(
+                self.object_type(),
+                &owner,
+                &keyword,
+                &known,
+            ));
+        };
+        let value = Value::from_wire(wire).ok_or_else(|| {
+            let cause = format!("{} has no text, number or flag", attribute.keyword());
+            Error::new(Reason::ATTR_VALUE_ERROR, cause)
+                .with_remedy(format!("Use {}.", attribute.allowed()))
+        })?;
+        Ok((attribute, value))
+    }
+
+    fn stamp(&mut self, date: Attribute, time: Attribute, now: Timestamp) {
+        let (date_text, time_text) = date_and_time(now);
+        for (attribute, text) in [(date, date_text), (time, time_text)] {
+            if let Some(value) = self.values.get_mut(attribute.keyword()) {
+                *value = Value::Text(text);
+            }
+        }
+    }
+}
+
+/// A moment as MQSC shows it, in UTC: `2025-05-06` and `20.43.19`.
+pub fn date_and_time(moment: Timestamp) -> (String, String) {
+    let micros = i64::try_from(moment.as_micros()).unwrap_or(i64::MAX);
+    let moment = jiff::Timestamp::from_microsecond(micros).unwrap_or(jiff::Timestamp::MAX);
+    let show = |format| moment.strftime(format).to_string();
+    (show("%Y-%m-%d"), show("%H.%M.%S"))
+}
+
+/// The value given for CHLTYPE or its like, if any.
+pub(crate) fn given_subtype(object_type: ObjectType, given: &Given) -> Option<String> {
+    let keyword = Kind::subtype_keyword(object_type)?;
+    let (_, wire) = given
+        .iter()
+        .find(|(k, _)| k.eq_ignore_ascii_case(keyword))?;
+    Value::from_wire(wire).map(|value| value.to_string())
+}

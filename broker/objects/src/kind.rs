@@ -1,0 +1,227 @@
+//! The kinds of object: each object type, and each type of channel.
+
+use std::fmt;
+
+use ferrymq_proto::{
+    ChannelName, Error, ListenerName, QueueManagerName, QueueName, Reason,
+    v1::{self, ObjectType},
+};
+
+use crate::{
+    Attribute, Domain, Role, not_offered,
+    spelling::{excerpt, suggestion},
+    table,
+};
+
+/// A sort of object that has its own set of attributes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    QueueManager,
+    LocalQueue,
+    RemoteQueue,
+    Sender,
+    Receiver,
+    Listener,
+}
+
+/// The attributes of a type of object. An unspecified type stands for all.
+pub fn attribute_infos(object_type: ObjectType) -> Vec<v1::AttributeInfo> {
+    let info = |kind: Kind, attribute: &Attribute| v1::AttributeInfo {
+        r#type: kind.object_type().into(),
+        subtype: kind.subtype().unwrap_or_default().to_owned(),
+        keyword: attribute.keyword().to_owned(),
+        allowed: attribute.allowed(),
+        default_value: (!attribute.is_read_only()).then(|| attribute.default_value().to_wire()),
+        read_only: attribute.is_read_only(),
+        help: attribute.help().to_owned(),
+    };
+    Kind::within(object_type)
+        .flat_map(|kind| kind.attributes().iter().map(move |a| info(kind, a)))
+        .collect()
+}
+
+/// An object type's MQSC keyword, such as `QLOCAL`.
+pub fn type_keyword(object_type: ObjectType) -> &'static str {
+    object_type.as_str_name().trim_start_matches("OBJECT_TYPE_")
+}
+
+/// The error for an upper-case keyword that objects of a type do not take. `owner` names what it
+/// was written for, and `known` holds the keywords that would have been understood.
+pub fn unknown_attribute<K: AsRef<str>>(
+    object_type: ObjectType,
+    owner: &str,
+    keyword: &str,
+    known: &[K],
+) -> Error {
+    let error = |cause: String| Error::new(Reason::ATTR_VALUE_ERROR, cause);
+    if not_offered::is_attribute(object_type, keyword) {
+        let cause = format!("this version does not offer the attribute {keyword} for {owner}");
+        return error(cause).with_remedy("Leave it out.");
+    }
+    let remedy = suggestion(keyword, known).unwrap_or_else(|| {
+        let known: Vec<_> = known.iter().map(K::as_ref).collect();
+        format!("It takes {}.", known.join(", "))
+    });
+    let shown = excerpt(keyword);
+    error(format!("unknown attribute {shown} for {owner}")).with_remedy(remedy)
+}
+
+impl Kind {
+    pub const ALL: [Self; 6] = [
+        Self::QueueManager,
+        Self::LocalQueue,
+        Self::RemoteQueue,
+        Self::Sender,
+        Self::Receiver,
+        Self::Listener,
+    ];
+
+    /// The kinds that a listing of `object_type` covers.
+    pub fn within(object_type: ObjectType) -> impl Iterator<Item = Self> + Clone {
+        let covered = move |kind: &Self| kind.is_within(object_type);
+        Self::ALL.into_iter().filter(covered)
+    }
+
+    /// The one kind of this type and, for a channel, this CHLTYPE.
+    pub fn resolve(object_type: ObjectType, subtype: Option<&str>) -> Result<Self, Error> {
+        let mut kinds = Self::within(object_type).filter(|k| k.object_type() == object_type);
+        let Some(first) = kinds.clone().next() else {
+            return Err(no_single_type());
+        };
+        let Some(keyword) = Self::subtype_keyword(object_type) else {
+            return Ok(first);
+        };
+        let offered: Vec<_> = kinds.clone().filter_map(Self::subtype).collect();
+        let choices = offered.join(" or ");
+        let Some(subtype) = subtype.map(|text| text.trim().to_ascii_uppercase()) else {
+            let cause = format!("a {} needs {keyword}", type_noun(object_type));
+            let remedy = format!("Add {keyword}, with {choices}.");
+            return Err(Error::new(Reason::PARM_MISSING, cause).with_remedy(remedy));
+        };
+        if let Some(kind) = kinds.find(|kind| kind.subtype() == Some(&subtype)) {
+            return Ok(kind);
+        }
+        let remedy = format!("Use {choices}.");
+        if not_offered::CHANNEL_TYPES.contains(&subtype.as_str()) {
+            let cause = format!("this version does not offer {keyword}({subtype})");
+            return Err(Error::new(Reason::FUNCTION_NOT_SUPPORTED, cause).with_remedy(remedy));
+        }
+        let cause = format!("unknown {keyword}({})", excerpt(&subtype));
+        let remedy = suggestion(&subtype, &offered).unwrap_or(remedy);
+        Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(remedy))
+    }
+
+    /// The attribute that chooses among a type's kinds, such as CHLTYPE.
+    pub fn subtype_keyword(object_type: ObjectType) -> Option<&'static str> {
+        Self::within(object_type)
+            .filter(|kind| kind.object_type() == object_type)
+            .find_map(|kind| kind.subtype_attribute().map(Attribute::keyword))
+    }
+
+    pub fn object_type(self) -> ObjectType {
+        table::entry(self).object_type
+    }
+
+    /// Its value of the subtype attribute, such as `SDR`.
+    pub fn subtype(self) -> Option<&'static str> {
+        match self.subtype_attribute()?.domain() {
+            Domain::Choice(&[only]) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// Such as "local queue".
+    pub fn noun(self) -> &'static str {
+        table::entry(self).noun
+    }
+
+    /// The name of the object whose current values are this kind's defaults.
+    pub fn template(self) -> Option<&'static str> {
+        table::entry(self).template
+    }
+
+    /// By keyword, after any subtype attribute.
+    pub fn attributes(self) -> &'static [Attribute] {
+        table::entry(self).attributes
+    }
+
+    /// Takes the keyword in any case.
+    pub fn attribute(self, keyword: &str) -> Option<&'static Attribute> {
+        let named = |attribute: &&Attribute| attribute.keyword().eq_ignore_ascii_case(keyword);
+        self.attributes().iter().find(named)
+    }
+
+    pub fn check_name(self, name: &str) -> Result<(), Error> {
+        match self {
+            Self::QueueManager => name.parse::<QueueManagerName>().map(drop),
+            Self::LocalQueue | Self::RemoteQueue => name.parse::<QueueName>().map(drop),
+            Self::Sender | Self::Receiver => name.parse::<ChannelName>().map(drop),
+            Self::Listener => name.parse::<ListenerName>().map(drop),
+        }
+    }
+
+    pub(crate) fn is_within(self, object_type: ObjectType) -> bool {
+        let own = self.object_type();
+        [own, namespace(own), ObjectType::Unspecified].contains(&object_type)
+    }
+
+    fn subtype_attribute(self) -> Option<&'static Attribute> {
+        let first = self.attributes().first();
+        first.filter(|attribute| attribute.role() == Role::Subtype)
+    }
+}
+
+/// As MQSC writes it: `QLOCAL`, or `CHANNEL CHLTYPE(SDR)`.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(type_keyword(self.object_type()))?;
+        match self.subtype_attribute().zip(self.subtype()) {
+            Some((attribute, subtype)) => write!(f, " {}({subtype})", attribute.keyword()),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Such as "queue", for any type of queue.
+pub fn type_noun(object_type: ObjectType) -> &'static str {
+    match object_type {
+        ObjectType::Qmgr => "queue manager",
+        ObjectType::Queue | ObjectType::Qlocal | ObjectType::Qremote => "queue",
+        ObjectType::Channel => "channel",
+        ObjectType::Listener => "listener",
+        ObjectType::Unspecified => "object",
+    }
+}
+
+/// Names are unique within a namespace, and all types of queue share one.
+pub(crate) fn namespace(object_type: ObjectType) -> ObjectType {
+    match object_type {
+        ObjectType::Qlocal | ObjectType::Qremote => ObjectType::Queue,
+        other => other,
+    }
+}
+
+pub(crate) fn no_single_type() -> Error {
+    let cause = "the request does not name one type of object";
+    Error::new(Reason::OBJECT_TYPE_ERROR, cause)
+        .with_remedy("Set its type, to OBJECT_TYPE_QLOCAL for example.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_are_in_order_and_explained() {
+        for kind in Kind::ALL {
+            let ordinary = kind.attributes().iter();
+            let ordinary = ordinary.filter(|attribute| attribute.role() != Role::Subtype);
+            assert!(ordinary.is_sorted_by(|a, b| a.keyword() < b.keyword()));
+            for attribute in kind.attributes() {
+                assert!(attribute.help().ends_with('.'), "{attribute:?}");
+                let default = attribute.default_value();
+                assert_eq!(attribute.normalize(&default), Ok(default));
+            }
+        }
+    }
+}
