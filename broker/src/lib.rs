@@ -1,1 +1,11 @@
 //! A running queue manager: the engine joined to its store, channels and services.
+
+mod directory;
+mod network;
+mod queue_manager;
+mod runner;
+mod services;
+
+pub use directory::{create, delete, exists, list, log_file, running_process};
+pub use network::Listen;
+pub use queue_manager::{QueueManager, RunOptions};

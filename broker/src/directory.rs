@@ -1,0 +1,202 @@
+//! Queue managers' directories in a data root, and the lock that says one is running.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{self, ErrorKind},
+    os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt},
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use ferrymq_proto::{
+    DataRoot, Error, QueueManagerName, Reason, Timestamp,
+    link::{Incarnation, Partner},
+};
+
+use crate::Listen;
+
+const LOCK_FILE: &str = "lock";
+const LOG_FILE: &str = "ferry.log";
+const TLS_DIRECTORY: &str = "tls";
+const OWNER_ONLY: u32 = 0o700;
+
+/// A process that was just killed, or a `ferry list`, can hold the lock for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_millis(750);
+const LOCK_RETRY: Duration = Duration::from_millis(5);
+
+/// Held by the one process that may use a queue manager's files. The system frees it at any exit.
+pub struct Lock {
+    _file: File,
+}
+
+/// Makes it whole under another name first, so that a crash leaves no half of one.
+pub fn create(
+    root: &DataRoot,
+    name: &QueueManagerName,
+    listen: Option<Listen>,
+) -> Result<(), Error> {
+    let already = || {
+        Error::new(Reason::Q_MGR_EXISTS, format!("queue manager {name} exists")).with_object(name)
+    };
+    if exists(root, name) {
+        return Err(already());
+    }
+    let parent = root.queue_managers_dir();
+    let new_directories = parent
+        .ancestors()
+        .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
+        .count();
+    DirBuilder::new()
+        .recursive(true)
+        .mode(OWNER_ONLY)
+        .create(&parent)
+        .map_err(failed("create", &parent))?;
+    let mut building = hidden_directory(&parent, ".new-")?;
+
+    let identity = Partner {
+        name: name.clone(),
+        incarnation: Incarnation(rand::random()),
+    };
+    let listener = listen.map(Listen::definition);
+    let records = ferrymq_engine::initial_records(identity, listener.as_slice(), Timestamp::now())?;
+    ferrymq_trust::issue(root, name, &building.path().join(TLS_DIRECTORY))?;
+    ferrymq_store::create(building.path(), records)?;
+    sync_directory(building.path())?;
+
+    let directory = root.queue_manager_dir(name);
+    fs::rename(building.path(), &directory).map_err(|error| match error.kind() {
+        ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => already(),
+        _ => failed("create", &directory)(error),
+    })?;
+    building.disable_cleanup(true);
+    // A directory lasts only once the one above it is synced, and the data root may be new too.
+    let absolute = std::path::absolute(&parent).map_err(failed("find", &parent))?;
+    absolute
+        .ancestors()
+        .take(new_directories + 1)
+        .try_for_each(sync_directory)
+}
+
+/// Removes it with all its messages.
+pub fn delete(root: &DataRoot, name: &QueueManagerName) -> Result<(), Error> {
+    let _lock = lock(root, name)?;
+    let (parent, directory) = (root.queue_managers_dir(), root.queue_manager_dir(name));
+    let removing = hidden_directory(&parent, ".old-")?;
+    fs::rename(&directory, removing.path()).map_err(failed("remove", &directory))?;
+    sync_directory(&parent)?;
+    removing.close().map_err(failed("remove", &directory))
+}
+
+/// In order of name.
+pub fn list(root: &DataRoot) -> Result<Vec<QueueManagerName>, Error> {
+    let parent = root.queue_managers_dir();
+    let entries = match fs::read_dir(&parent) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(failed("read", &parent))?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        let entry = entry.map_err(failed("read", &parent))?;
+        names.extend(
+            entry
+                .file_name()
+                .to_str()
+                .and_then(DataRoot::name_of_dir)
+                .filter(|name| exists(root, name)),
+        );
+    }
+    names.sort();
+    Ok(names)
+}
+
+pub fn exists(root: &DataRoot, name: &QueueManagerName) -> bool {
+    root.queue_manager_dir(name).is_dir()
+}
+
+/// The id of the process that is running it, if one is.
+pub fn running_process(root: &DataRoot, name: &QueueManagerName) -> Option<u32> {
+    let path = root.queue_manager_dir(name).join(LOCK_FILE);
+    match File::open(&path).ok()?.try_lock_shared() {
+        Err(TryLockError::WouldBlock) => fs::read_to_string(path).ok()?.trim().parse().ok(),
+        _ => None,
+    }
+}
+
+/// Where it logs when it runs in the background.
+pub fn log_file(root: &DataRoot, name: &QueueManagerName) -> PathBuf {
+    root.queue_manager_dir(name).join(LOG_FILE)
+}
+
+pub fn tls_directory(root: &DataRoot, name: &QueueManagerName) -> PathBuf {
+    root.queue_manager_dir(name).join(TLS_DIRECTORY)
+}
+
+pub fn lock(root: &DataRoot, name: &QueueManagerName) -> Result<Lock, Error> {
+    if !exists(root, name) {
+        let cause = format!(
+            "there is no queue manager {name} in {}",
+            root.path().display()
+        );
+        return Err(Error::new(Reason::Q_MGR_NAME_ERROR, cause).with_object(name));
+    }
+    let path = root.queue_manager_dir(name).join(LOCK_FILE);
+    let file = File::options()
+        .create(true)
+        .write(true)
+        .truncate(false)
+        .open(&path)
+        .map_err(failed("open", &path))?;
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(failed("lock", &path)(error)),
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_PATIENCE => {
+                thread::sleep(LOCK_RETRY)
+            }
+            Err(TryLockError::WouldBlock) => {
+                let process = running_process(root, name)
+                    .map(|id| format!(", as process {id}"))
+                    .unwrap_or_default();
+                return Err(Error::new(
+                    Reason::Q_MGR_RUNNING,
+                    format!("queue manager {name} is already running{process}"),
+                )
+                .with_object(name)
+                .with_remedy(format!(
+                    "Use that one, or end it first with `ferry stop {name}`."
+                )));
+            }
+        }
+    }
+    // Of one width and written in place, so that a reader never sees part of it.
+    let id = format!("{:>10}\n", std::process::id());
+    file.write_all_at(id.as_bytes(), 0)
+        .map_err(failed("write", &path))?;
+    Ok(Lock { _file: file })
+}
+
+pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        Error::new(
+            Reason::RESOURCE_PROBLEM,
+            format!("cannot {action} {}: {error}", path.display()),
+        )
+    }
+}
+
+fn hidden_directory(parent: &Path, prefix: &str) -> Result<tempfile::TempDir, Error> {
+    let private = fs::Permissions::from_mode(OWNER_ONLY);
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(private)
+        .tempdir_in(parent)
+        .map_err(failed("write in", parent))
+}
+
+fn sync_directory(path: &Path) -> Result<(), Error> {
+    File::open(path)
+        .and_then(|directory| directory.sync_all())
+        .map_err(failed("sync", path))
+}

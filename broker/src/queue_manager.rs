@@ -1,0 +1,157 @@
+//! Starts a queue manager's parts, and ends them in an order that loses no reply.
+
+use std::{sync::Arc, time::Duration};
+
+use ferrymq_channel_agent::Site;
+use ferrymq_engine::Engine;
+use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason, Timestamp, log_ids};
+use tokio::{sync::watch, task::JoinHandle};
+use tonic::transport::Channel;
+
+use crate::{
+    Listen,
+    directory::{self, Lock},
+    network::{Listeners, LocalSocket},
+    runner::{Activation, EngineHandle, Runner},
+    services::{AdminService, Ending, Services},
+};
+
+/// How long a stop waits for open units of work and for batches on their way.
+const QUIESCE_TIME: Duration = Duration::from_secs(5);
+const QUIESCE_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// Nothing listens on the network or dials it.
+    pub no_services: bool,
+    /// Defines the listener that `create` would have, or defines it anew.
+    pub listen: Option<Listen>,
+}
+
+/// A queue manager that this process has locked and loaded.
+pub struct QueueManager {
+    root: DataRoot,
+    name: QueueManagerName,
+    engine: EngineHandle,
+    runner: JoinHandle<()>,
+    listeners: Arc<Listeners>,
+    services: Services,
+    ending: watch::Receiver<Option<Ending>>,
+    _lock: Lock,
+}
+
+impl QueueManager {
+    /// Loads it. It takes no connections until [`serve`](Self::serve).
+    pub async fn open(
+        root: &DataRoot,
+        name: &QueueManagerName,
+        options: RunOptions,
+    ) -> Result<Self, Error> {
+        let (path, services_enabled) = (root.queue_manager_dir(name), !options.no_services);
+        let opening = (root.clone(), name.clone(), path.clone());
+        let (lock, credentials, activation) = crate::runner::blocking(move || {
+            let (root, name, path) = opening;
+            let lock = directory::lock(&root, &name)?;
+            let credentials = ferrymq_trust::load(&root, &directory::tls_directory(&root, &name))?;
+            Ok::<_, Error>((
+                lock,
+                credentials,
+                Activation::load(&path, services_enabled)?,
+            ))
+        })
+        .await?;
+        let identity = activation.identity().clone();
+        if identity.name != *name {
+            let cause = format!(
+                "{} holds queue manager {}, not {name}",
+                path.display(),
+                identity.name
+            );
+            return Err(Error::new(Reason::Q_MGR_NAME_ERROR, cause)
+                .with_remedy("Give the directory back its name."));
+        }
+
+        let site = Site::new(identity, &credentials)?;
+        let (engine, runner) = Runner::spawn(activation, site.clone());
+        let (entrance, arrivals) = Services::entrance();
+        let tls = ferrymq_trust::client_acceptor_config(&credentials)?;
+        let listeners = Arc::new(Listeners::new(
+            engine.clone(),
+            site,
+            tls,
+            entrance.clone(),
+            services_enabled,
+        ));
+        let (end, ending) = watch::channel(None);
+        let admin = AdminService::new(engine.clone(), listeners.clone(), end, Timestamp::now());
+        let services = Services::spawn(engine.clone(), admin, entrance, arrivals)?;
+        if let Some(request) = options.listen.map(Listen::definition) {
+            engine
+                .change(move |engine| engine.define_object(&request))
+                .await?;
+        }
+        Ok(Self {
+            root: root.clone(),
+            name: name.clone(),
+            engine,
+            runner,
+            listeners,
+            services,
+            ending,
+            _lock: lock,
+        })
+    }
+
+    /// Reaches its services from within this process, as the administrator.
+    pub async fn admin_channel(&self) -> Result<Channel, Error> {
+        self.services.in_process_channel(LocalSocket::owner()).await
+    }
+
+    /// Serves until `stop` resolves or an administrator stops it, and then ends cleanly.
+    pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<(), Error> {
+        let outcome = self.serve_until(stop).await;
+        let Self {
+            name,
+            engine,
+            runner,
+            listeners,
+            services,
+            _lock,
+            ..
+        } = self;
+        engine.finish();
+        if let Err(failure) = runner.await {
+            std::panic::resume_unwind(failure.into_panic());
+        }
+        listeners.stop_all().await;
+        services.stop().await;
+        outcome?;
+        tracing::info!(id = log_ids::QUEUE_MANAGER_ENDED, qmgr = %name, "ended");
+        Ok(())
+    }
+
+    async fn serve_until(&mut self, stop: impl Future<Output = ()>) -> Result<(), Error> {
+        self.listeners.start_with_queue_manager().await?;
+        let _socket = LocalSocket::bind(&self.root, &self.name, self.services.entrance_handle())?;
+        let version = env!("CARGO_PKG_VERSION");
+        tracing::info!(id = log_ids::QUEUE_MANAGER_STARTED, qmgr = %self.name, version, "serving");
+        tokio::select! {
+            () = stop => {}
+            _ = self.ending.wait_for(Option::is_some) => {}
+        }
+        tokio::select! {
+            biased;
+            _ = self.ending.wait_for(|ending| *ending == Some(Ending::Immediate)) => {}
+            _ = tokio::time::timeout(QUIESCE_TIME, quiesce(&self.engine)) => {}
+        }
+        Ok(())
+    }
+}
+
+async fn quiesce(engine: &EngineHandle) -> Result<(), Error> {
+    engine.read(Engine::quiesce).await?;
+    while !engine.read(|engine| engine.is_quiet()).await? {
+        tokio::time::sleep(QUIESCE_POLL).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,257 @@
+//! One life of the engine: from loading the store until a clean end or a failed write.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use ferrymq_commit_stream::StreamPosition;
+use ferrymq_engine::{ClientEvent, Engine, Input, Now, Options, Output, SessionId};
+use ferrymq_proto::{Error, Reason, Timestamp, link::Partner};
+use rustc_hash::FxHashMap;
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{
+    agents::Agents,
+    blocking,
+    disk::{self, Disk},
+    handle::{Budget, ClientItem, Completion, Envelope, Sink},
+};
+
+/// The most envelopes taken before the engine settles and other tasks get their turn.
+const ENVELOPES_A_ROUND: usize = 256;
+
+pub struct Activation {
+    engine: Engine,
+    disk: Disk,
+    path: PathBuf,
+    services: bool,
+    started: Instant,
+    durable: StreamPosition,
+    sinks: FxHashMap<SessionId, Sink>,
+    /// What to let go of once each commit is durable.
+    held: BTreeMap<StreamPosition, Vec<Held>>,
+    finishing: bool,
+}
+
+pub struct Ended {
+    pub failure: Option<Error>,
+    /// The queue manager has been told to end.
+    pub finishing: bool,
+}
+
+enum Held {
+    Budget(Budget),
+    Completion(Completion),
+}
+
+impl Activation {
+    /// Blocks while it reads the store.
+    pub fn load(path: &Path, services: bool) -> Result<Self, Error> {
+        let (mut writer, reader, recovered) = ferrymq_store::open(path)?;
+        let durable = recovered.position;
+        let now = Now {
+            wall: Timestamp::now(),
+            ..Now::default()
+        };
+        let mut engine = Engine::new(
+            recovered,
+            Options {
+                seed: rand::random(),
+                services,
+            },
+            now,
+        )?;
+        let shortage = writer.check_space();
+        if shortage.is_some() {
+            disk::log_space(shortage.as_ref());
+            engine.handle(Input::DiskSpace(shortage.clone()));
+        }
+        Ok(Self {
+            engine,
+            disk: Disk::start(writer, reader, shortage)?,
+            path: path.to_owned(),
+            services,
+            started: Instant::now(),
+            durable,
+            sinks: FxHashMap::default(),
+            held: BTreeMap::new(),
+            finishing: false,
+        })
+    }
+
+    pub fn identity(&self) -> &Partner {
+        self.engine.identity()
+    }
+
+    /// The arguments that load it again.
+    pub(super) fn origin(&self) -> (PathBuf, bool) {
+        (self.path.clone(), self.services)
+    }
+
+    /// Nothing that is still held when a write fails is ever released.
+    pub(super) async fn run(
+        mut self,
+        inbox: &mut mpsc::UnboundedReceiver<Envelope>,
+        agents: Agents,
+    ) -> Ended {
+        let failure = self.serve(inbox, agents).await.err();
+        let Self {
+            disk,
+            sinks,
+            finishing,
+            ..
+        } = self;
+        if let Some(failure) = &failure {
+            let cause = format!("the queue manager's store failed ({})", failure.cause());
+            let unknown = Error::new(Reason::OUTCOME_UNKNOWN, cause);
+            sinks.values().for_each(|sink| {
+                sink.tell_client(ClientItem::Event(ClientEvent::Closed(Some(
+                    unknown.clone(),
+                ))))
+            });
+        }
+        drop(sinks);
+        blocking(|| disk.close()).await;
+        Ended { failure, finishing }
+    }
+
+    async fn serve(
+        &mut self,
+        inbox: &mut mpsc::UnboundedReceiver<Envelope>,
+        mut agents: Agents,
+    ) -> Result<(), Error> {
+        let mut envelopes = Vec::new();
+        let mut timer = std::pin::pin!(tokio::time::sleep_until(self.started));
+        loop {
+            self.settle(&mut agents);
+            if self.finishing && self.durable == self.engine.position() {
+                return Ok(());
+            }
+            let deadline = self
+                .engine
+                .deadline()
+                .and_then(|uptime| self.started.checked_add(uptime));
+            if let Some(deadline) = deadline.filter(|deadline| *deadline != timer.deadline()) {
+                timer.as_mut().reset(deadline);
+            }
+            let first = tokio::select! {
+                Some(news) = self.disk.news.recv() => Some(news?),
+                _ = inbox.recv_many(&mut envelopes, ENVELOPES_A_ROUND), if !self.finishing => None,
+                Some(exit) = agents.next_exit() => Some(exit),
+                () = &mut timer, if deadline.is_some() => None,
+            };
+            self.engine.advance_clock(Now {
+                wall: Timestamp::now(),
+                uptime: self.started.elapsed(),
+            });
+            first.into_iter().for_each(|input| self.handle(input));
+            while let Ok(news) = self.disk.news.try_recv() {
+                self.handle(news?);
+            }
+            envelopes
+                .drain(..)
+                .for_each(|envelope| self.open_envelope(envelope));
+        }
+    }
+
+    fn handle(&mut self, input: Input) {
+        match input {
+            Input::Durable(position) => self.durable = position,
+            Input::Closed { session } => drop(self.sinks.remove(&session)),
+            _ => {}
+        }
+        self.engine.handle(input);
+    }
+
+    fn open_envelope(&mut self, envelope: Envelope) {
+        match envelope {
+            _ if self.finishing => {}
+            Envelope::Open(session, sink, input) => {
+                self.sinks.insert(session, sink);
+                self.handle(input);
+            }
+            Envelope::Input(input) => self.handle(input),
+            Envelope::Requests(input, budget) => {
+                let until = self.engine.handle(input);
+                self.held
+                    .entry(until)
+                    .or_default()
+                    .push(Held::Budget(budget));
+            }
+            Envelope::Call(call) => {
+                if let Some(completion) = call(&mut self.engine) {
+                    self.held
+                        .entry(self.engine.position())
+                        .or_default()
+                        .push(Held::Completion(completion));
+                }
+            }
+            Envelope::Peek(peek) => self.disk.peek(peek),
+            Envelope::Finish => {
+                self.finishing = true;
+                self.engine.end_sessions();
+            }
+        }
+    }
+
+    fn settle(&mut self, agents: &mut Agents) {
+        if let Some(commit) = self.engine.settle() {
+            self.disk.write(commit);
+        }
+        for output in self.engine.outputs() {
+            match output {
+                Output::Load(load) => self.disk.load(load),
+                Output::StartAgent {
+                    agent,
+                    channel,
+                    config,
+                    limits,
+                    status,
+                } => agents.start(agent, channel, *config, limits, status),
+                Output::StopAgent { agent, force } => agents.stop(agent, force),
+                Output::Client(session, _)
+                | Output::Sender(session, _)
+                | Output::Receiver(session, _) => {
+                    if let Some(sink) = self.sinks.get(&session) {
+                        sink.tell(output);
+                    }
+                }
+            }
+        }
+        while let Some(due) = self
+            .held
+            .first_entry()
+            .filter(|first| *first.key() <= self.durable)
+        {
+            for held in due.remove() {
+                match held {
+                    Held::Completion(completion) => completion(),
+                    Held::Budget(Budget { session, own, .. }) => {
+                        if let Some(sink) = self.sinks.get(&session) {
+                            sink.tell_client(ClientItem::Permit(own));
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A session that has gone cannot be told anything, and its `Closed` is already on its way.
+impl Sink {
+    fn tell(&self, output: Output) {
+        match (self, output) {
+            (_, Output::Client(_, event)) => self.tell_client(ClientItem::Event(event)),
+            (Self::Sender(sink), Output::Sender(_, event)) => drop(sink.send(event)),
+            (Self::Receiver(sink), Output::Receiver(_, event)) => drop(sink.send(event)),
+            _ => unreachable!("a session's outputs are of its own kind"),
+        }
+    }
+
+    fn tell_client(&self, item: ClientItem) {
+        if let Self::Client(sink) = self {
+            let _ = sink.send(item);
+        }
+    }
+}

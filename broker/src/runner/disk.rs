@@ -1,0 +1,167 @@
+//! The two threads that wait for the disk, so that the engine never does.
+
+use std::{
+    sync::mpsc::{self as sync, RecvTimeoutError},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use ferrymq_commit_stream::{Commit, Load, Reader, Writer};
+use ferrymq_engine::Input;
+use ferrymq_proto::{Error, Reason, log_ids};
+use ferrymq_store::{StoreReader, StoreWriter};
+use tokio::sync::mpsc;
+
+use super::handle::Peek;
+
+const SPACE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Bounds the loaded messages that the engine has not yet taken.
+const NEWS_CAPACITY: usize = 16;
+
+/// An error is a failed write, after which nothing more is written.
+pub type News = Result<Input, Error>;
+
+pub struct Disk {
+    commits: sync::Sender<Commit>,
+    reads: sync::Sender<Read>,
+    pub news: mpsc::Receiver<News>,
+    threads: [JoinHandle<()>; 2],
+}
+
+enum Read {
+    Load(Box<Load>),
+    Peek(Peek),
+}
+
+impl Disk {
+    /// `shortage` is what the engine was last told of the disk's space.
+    pub fn start(
+        writer: StoreWriter,
+        reader: StoreReader,
+        shortage: Option<Error>,
+    ) -> Result<Self, Error> {
+        let (commits, to_write) = sync::channel();
+        let (reads, to_read) = sync::channel();
+        let (tell, news) = mpsc::channel(NEWS_CAPACITY);
+        let tell_read = tell.clone();
+        let threads = [
+            spawn("store-writer", move || {
+                write_all(writer, shortage, &to_write, &tell)
+            })?,
+            spawn("store-reader", move || {
+                read_all(&reader, &to_read, &tell_read)
+            })?,
+        ];
+        Ok(Self {
+            commits,
+            reads,
+            news,
+            threads,
+        })
+    }
+
+    /// After a failed write it is dropped, and the failure is on its way in `news`.
+    pub fn write(&self, commit: Commit) {
+        let _ = self.commits.send(commit);
+    }
+
+    pub fn load(&self, load: Box<Load>) {
+        let _ = self.reads.send(Read::Load(load));
+    }
+
+    pub fn peek(&self, peek: Peek) {
+        let _ = self.reads.send(Read::Peek(peek));
+    }
+
+    /// Blocks until the store is closed.
+    pub fn close(self) {
+        let Self {
+            commits,
+            reads,
+            news,
+            threads,
+        } = self;
+        drop((commits, reads, news));
+        for thread in threads {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+    }
+}
+
+pub fn log_space(shortage: Option<&Error>) {
+    match shortage {
+        Some(shortage) => tracing::warn!(id = log_ids::DISK_LOW, "{shortage}"),
+        None => tracing::info!(id = log_ids::DISK_RECOVERED, "the disk has room again"),
+    }
+}
+
+/// Each write takes all that is waiting, so groups grow with the load and no timer is needed.
+fn write_all(
+    mut writer: StoreWriter,
+    mut shortage: Option<Error>,
+    commits: &sync::Receiver<Commit>,
+    news: &mpsc::Sender<News>,
+) {
+    let mut group = Vec::new();
+    loop {
+        match commits.recv_timeout(SPACE_CHECK_INTERVAL) {
+            Ok(first) => group.extend(std::iter::once(first).chain(commits.try_iter())),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if let Some(last) = group.last() {
+            let outcome = writer.write(&group).map(|()| Input::Durable(last.position));
+            let failed = outcome.is_err();
+            if news.blocking_send(outcome).is_err() || failed {
+                return;
+            }
+            group.clear();
+        }
+        let now_short = writer.check_space();
+        if now_short.is_some() != shortage.is_some() {
+            shortage = now_short;
+            log_space(shortage.as_ref());
+            let _ = news.blocking_send(Ok(Input::DiskSpace(shortage.clone())));
+        }
+    }
+}
+
+fn read_all(reader: &StoreReader, reads: &sync::Receiver<Read>, news: &mpsc::Sender<News>) {
+    for read in reads {
+        match read {
+            Read::Load(load) => {
+                let result = reader.load(&load);
+                if news
+                    .blocking_send(Ok(Input::Loaded {
+                        load: *load,
+                        result,
+                    }))
+                    .is_err()
+                {
+                    return;
+                }
+            }
+            Read::Peek(peek) => {
+                let first = |load| reader.load(load).ok()?.into_iter().next();
+                let found = peek.loads.iter().map(first).collect();
+                let _ = peek.answer.send(found);
+            }
+        }
+    }
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
+    let failed = |error| {
+        Error::new(
+            Reason::RESOURCE_PROBLEM,
+            format!("cannot start a thread: {error}"),
+        )
+    };
+    thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(work)
+        .map_err(failed)
+}

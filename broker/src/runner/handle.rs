@@ -1,0 +1,334 @@
+//! How services and channel agents reach the engine, and what bounds them.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use ferrymq_channel_agent::{
+    port::{Queues, ReceiverEvent, ReceiverRequest, SenderEvent, SenderRequest, Session},
+    status::LinkStatus,
+};
+use ferrymq_commit_stream::{Load, Loaded};
+use ferrymq_engine::{Caller, ClientEvent, Engine, Input, SessionId};
+use ferrymq_proto::{ChannelName, Error, Reason, v1};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+
+/// One client's requests that are not yet answered, or whose answers it has not read.
+const CLIENT_BYTES: usize = 8 << 20;
+
+/// All clients' requests that are not yet on disk.
+const ALL_CLIENTS_BYTES: usize = 64 << 20;
+
+const MAX_CLIENTS: usize = 10_000;
+
+/// Administrative changes that wait for the disk. Status never queues behind them.
+const MAX_CHANGES: usize = 256;
+
+const MAX_PEEKS: usize = 8;
+const PEEK_TIME: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct EngineHandle(Arc<Shared>);
+
+struct Shared {
+    /// Unbounded in itself: a client needs permits to send, and a channel has its window.
+    inbox: mpsc::UnboundedSender<Envelope>,
+    outage: watch::Receiver<Option<Error>>,
+    last_session: AtomicU64,
+    client_bytes: Arc<Semaphore>,
+    clients: Arc<Semaphore>,
+    changes: Arc<Semaphore>,
+    peeks: Arc<Semaphore>,
+}
+
+pub(super) enum Envelope {
+    Open(SessionId, Sink, Input),
+    Input(Input),
+    Requests(Input, Budget),
+    Call(Call),
+    Peek(Peek),
+    Finish,
+}
+
+/// What it returns is called once the engine's changes so far are durable.
+type Call = Box<dyn FnOnce(&mut Engine) -> Option<Completion> + Send>;
+
+pub(super) type Completion = Box<dyn FnOnce() + Send>;
+
+pub(super) enum Sink {
+    Client(mpsc::UnboundedSender<ClientItem>),
+    Sender(mpsc::UnboundedSender<SenderEvent>),
+    Receiver(mpsc::UnboundedSender<ReceiverEvent>),
+}
+
+/// What some requests count against, until they no longer wait for the disk.
+pub(super) struct Budget {
+    pub session: SessionId,
+    pub own: OwnedSemaphorePermit,
+    _shared: OwnedSemaphorePermit,
+}
+
+/// A read of the store for status, which the engine need not know of.
+pub(super) struct Peek {
+    pub loads: Vec<Load>,
+    pub answer: oneshot::Sender<Vec<Option<Loaded>>>,
+    _permit: OwnedSemaphorePermit,
+}
+
+pub enum ClientItem {
+    Event(ClientEvent),
+    /// Comes after the replies to the requests that took it, so an unread reply holds back requests.
+    Permit(#[expect(dead_code, reason = "held until it is dropped")] OwnedSemaphorePermit),
+}
+
+/// One client's way in. Dropping it ends the connection, and backs out its work.
+pub struct ClientSession {
+    guard: SessionGuard,
+    own_bytes: Arc<Semaphore>,
+    _slot: OwnedSemaphorePermit,
+}
+
+struct SessionGuard {
+    session: SessionId,
+    engine: EngineHandle,
+}
+
+impl EngineHandle {
+    pub(super) fn new(
+        inbox: mpsc::UnboundedSender<Envelope>,
+        outage: watch::Receiver<Option<Error>>,
+    ) -> Self {
+        let permits = |count| Arc::new(Semaphore::new(count));
+        Self(Arc::new(Shared {
+            inbox,
+            outage,
+            last_session: AtomicU64::new(0),
+            client_bytes: permits(ALL_CLIENTS_BYTES),
+            clients: permits(MAX_CLIENTS),
+            changes: permits(MAX_CHANGES),
+            peeks: permits(MAX_PEEKS),
+        }))
+    }
+
+    /// Answers at once, whatever the disk is doing.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (answer, answered) = oneshot::channel();
+        self.send(Envelope::Call(Box::new(|engine| {
+            let _ = answer.send(read(engine));
+            None
+        })));
+        answered.await.map_err(|_| self.unavailable())
+    }
+
+    /// Answers once the change is on disk.
+    pub async fn change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let permit = acquire(&self.0.changes, 1).await;
+        let (applied, outcome) = oneshot::channel();
+        let (synced, durable) = oneshot::channel();
+        self.send(Envelope::Call(Box::new(|engine| {
+            let _ = applied.send(change(engine));
+            Some(Box::new(move || {
+                let _ = synced.send(());
+                drop(permit);
+            }))
+        })));
+        let value = outcome.await.map_err(|_| self.unavailable())??;
+        let unknown = |_| {
+            Error::new(
+                Reason::OUTCOME_UNKNOWN,
+                "the store failed while the change was being written",
+            )
+        };
+        durable.await.map(|()| value).map_err(unknown)
+    }
+
+    /// The first message of each load, where the store gives it promptly.
+    pub async fn peek(&self, loads: Vec<Load>) -> Option<Vec<Option<Loaded>>> {
+        if loads.is_empty() {
+            return Some(Vec::new());
+        }
+        let (answer, answered) = oneshot::channel();
+        let peeking = async {
+            let _permit = acquire(&self.0.peeks, 1).await;
+            self.send(Envelope::Peek(Peek {
+                loads,
+                answer,
+                _permit,
+            }));
+            answered.await.ok()
+        };
+        tokio::time::timeout(PEEK_TIME, peeking).await.ok()?
+    }
+
+    pub fn connect_client(
+        &self,
+        caller: Caller,
+    ) -> Result<(ClientSession, mpsc::UnboundedReceiver<ClientItem>), Error> {
+        let _slot = self.0.clients.clone().try_acquire_owned().map_err(|_| {
+            Error::new(
+                Reason::MAX_CONNS_LIMIT_REACHED,
+                format!("the queue manager has {MAX_CLIENTS} connections"),
+            )
+        })?;
+        let (guard, items) = self.open(Sink::Client, |session| Input::ClientOpened {
+            session,
+            caller,
+        });
+        Ok((
+            ClientSession {
+                guard,
+                own_bytes: Arc::new(Semaphore::new(CLIENT_BYTES)),
+                _slot,
+            },
+            items,
+        ))
+    }
+
+    /// Why a request was dropped unanswered.
+    pub fn unavailable(&self) -> Error {
+        let outage = self.0.outage.borrow().clone();
+        outage.unwrap_or_else(|| {
+            Error::new(Reason::Q_MGR_STOPPING, "the queue manager is not serving")
+        })
+    }
+
+    /// Holds the cause while there is no engine.
+    pub fn outage(&self) -> watch::Receiver<Option<Error>> {
+        self.0.outage.clone()
+    }
+
+    /// Ends every session, writes what is left, and closes the store.
+    pub fn finish(&self) {
+        self.send(Envelope::Finish);
+    }
+
+    pub(super) fn submit(&self, input: Input) {
+        self.send(Envelope::Input(input));
+    }
+
+    fn open<Event>(
+        &self,
+        sink: fn(mpsc::UnboundedSender<Event>) -> Sink,
+        opened: impl FnOnce(SessionId) -> Input,
+    ) -> (SessionGuard, mpsc::UnboundedReceiver<Event>) {
+        let session = SessionId(self.0.last_session.fetch_add(1, Ordering::Relaxed));
+        let (sender, events) = mpsc::unbounded_channel();
+        self.send(Envelope::Open(session, sink(sender), opened(session)));
+        (
+            SessionGuard {
+                session,
+                engine: self.clone(),
+            },
+            events,
+        )
+    }
+
+    /// If the runner has ended, dropping the envelope tells whoever waits on it.
+    fn send(&self, envelope: Envelope) {
+        let _ = self.0.inbox.send(envelope);
+    }
+}
+
+impl ClientSession {
+    /// Waits until there is room for requests that take `bytes` of memory.
+    pub async fn submit(&self, requests: Vec<v1::Request>, bytes: usize) {
+        let SessionGuard {
+            session,
+            ref engine,
+        } = self.guard;
+        let own = acquire(&self.own_bytes, bytes.min(CLIENT_BYTES)).await;
+        let _shared = acquire(&engine.0.client_bytes, bytes.min(ALL_CLIENTS_BYTES)).await;
+        engine.send(Envelope::Requests(
+            Input::Client { session, requests },
+            Budget {
+                session,
+                own,
+                _shared,
+            },
+        ));
+    }
+
+    pub fn flushed(&self, bytes: usize) {
+        self.guard
+            .submit(|session| Input::ClientFlushed { session, bytes });
+    }
+
+    /// Backs out its work. Its events end, after the replies that it is owed.
+    pub fn end(&self, error: Option<Error>) {
+        self.guard
+            .submit(|session| Input::ClientEnded { session, error });
+    }
+
+    pub fn unavailable(&self) -> Error {
+        self.guard.engine.unavailable()
+    }
+}
+
+impl Queues for EngineHandle {
+    fn sender_session(&self, channel: &ChannelName) -> Session<SenderRequest, SenderEvent> {
+        let channel = channel.clone();
+        let (guard, events) = self.open(Sink::Sender, |session| Input::SenderOpened {
+            session,
+            channel,
+        });
+        Session {
+            submit: Box::new(move |request| {
+                guard.submit(|session| Input::Sender { session, request })
+            }),
+            events,
+        }
+    }
+
+    fn receiver_session(
+        &self,
+        channel: &ChannelName,
+        caller: SocketAddr,
+        status: Arc<LinkStatus>,
+    ) -> Session<ReceiverRequest, ReceiverEvent> {
+        let channel = channel.clone();
+        let (guard, events) = self.open(Sink::Receiver, |session| Input::ReceiverOpened {
+            session,
+            channel,
+            caller,
+            status,
+        });
+        Session {
+            submit: Box::new(move |request| {
+                guard.submit(|session| Input::Receiver { session, request })
+            }),
+            events,
+        }
+    }
+}
+
+impl SessionGuard {
+    fn submit(&self, input: impl FnOnce(SessionId) -> Input) {
+        self.engine.submit(input(self.session));
+    }
+}
+
+impl Drop for SessionGuard {
+    fn drop(&mut self) {
+        self.submit(|session| Input::Closed { session });
+    }
+}
+
+async fn acquire(semaphore: &Arc<Semaphore>, permits: usize) -> OwnedSemaphorePermit {
+    let permits = u32::try_from(permits).expect("every budget fits 32 bits");
+    semaphore
+        .clone()
+        .acquire_many_owned(permits)
+        .await
+        .expect("no budget is ever closed")
+}

@@ -1,0 +1,316 @@
+//! The admin service: each call goes to the engine or to the listeners.
+
+use std::{sync::Arc, time::Duration};
+
+use ferrymq_engine::QueueReport;
+use ferrymq_proto::{
+    ChannelName, Error, Timestamp,
+    v1::{self, ObjectType, admin_server::Admin},
+};
+use tokio::sync::watch;
+use tonic::{Request, Response, Status};
+
+use crate::{network::Listeners, runner::EngineHandle};
+
+/// STOP CHANNEL waits this long for the agent, so that a script's next command finds it stopped.
+const CHANNEL_STOP_TIME: Duration = Duration::from_secs(15);
+const CHANNEL_STOP_POLL: Duration = Duration::from_millis(5);
+
+pub struct AdminService {
+    engine: EngineHandle,
+    listeners: Arc<Listeners>,
+    end: watch::Sender<Option<Ending>>,
+    started: Timestamp,
+}
+
+/// How an administrator asked the queue manager to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Quiesced,
+    Immediate,
+}
+
+type Answer<T> = Result<Response<T>, Status>;
+
+impl AdminService {
+    pub fn new(
+        engine: EngineHandle,
+        listeners: Arc<Listeners>,
+        end: watch::Sender<Option<Ending>>,
+        started: Timestamp,
+    ) -> Self {
+        Self {
+            engine,
+            listeners,
+            end,
+            started,
+        }
+    }
+
+    /// Completes each report with its oldest message's age, unless the store is too slow to say.
+    async fn with_ages(&self, reports: Vec<QueueReport>) -> Vec<v1::QueueStatus> {
+        let loads = reports
+            .iter()
+            .flat_map(|report| report.oldest_stored.iter().cloned())
+            .collect();
+        let mut peeked = self.engine.peek(loads).await.map(Vec::into_iter);
+        let now = Timestamp::now();
+        let complete = |report: QueueReport| {
+            let oldest = match (&mut peeked, report.oldest_stored.len()) {
+                (Some(peeked), count) => peeked
+                    .take(count)
+                    .flatten()
+                    .map(|one| one.entry.arrived)
+                    .chain(report.oldest_known)
+                    .min(),
+                (None, 0) => report.oldest_known,
+                (None, _) => None,
+            };
+            let oldest_age_ms = oldest.map(|arrived| now.since(arrived).as_millis() as u64);
+            v1::QueueStatus {
+                oldest_age_ms,
+                ..report.status
+            }
+        };
+        reports.into_iter().map(complete).collect()
+    }
+
+    async fn stop_channel_and_wait(&self, request: v1::StopChannelRequest) -> Result<(), Error> {
+        let channel: ChannelName = request.name.parse()?;
+        self.engine
+            .change(move |engine| engine.stop_channel(&request))
+            .await?;
+        let give_up = tokio::time::Instant::now() + CHANNEL_STOP_TIME;
+        while tokio::time::Instant::now() < give_up {
+            let channel = channel.clone();
+            if !self
+                .engine
+                .read(move |engine| engine.is_channel_stopping(&channel))
+                .await?
+            {
+                break;
+            }
+            tokio::time::sleep(CHANNEL_STOP_POLL).await;
+        }
+        Ok(())
+    }
+
+    async fn queue_manager_status(&self) -> Result<v1::GetQueueManagerStatusResponse, Error> {
+        let (mut status, reports) = self
+            .engine
+            .read(|engine| engine.queue_manager_status())
+            .await?;
+        for (route, queue) in status.routes.iter_mut().zip(self.with_ages(reports).await) {
+            route.oldest_age_ms = queue.oldest_age_ms;
+        }
+        Ok(v1::GetQueueManagerStatusResponse {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            process_id: std::process::id(),
+            start_time_us: self.started.as_micros(),
+            services_disabled: !self.listeners.enabled(),
+            ..status
+        })
+    }
+}
+
+#[tonic::async_trait]
+impl Admin for AdminService {
+    async fn define_object(
+        &self,
+        request: Request<v1::DefineObjectRequest>,
+    ) -> Answer<v1::DefineObjectResponse> {
+        let object = self
+            .engine
+            .change(move |engine| engine.define_object(request.get_ref()))
+            .await;
+        answer(object.map(|object| v1::DefineObjectResponse {
+            object: Some(object),
+        }))
+    }
+
+    async fn alter_object(
+        &self,
+        request: Request<v1::AlterObjectRequest>,
+    ) -> Answer<v1::AlterObjectResponse> {
+        let object = self
+            .engine
+            .change(move |engine| engine.alter_object(request.get_ref()))
+            .await;
+        answer(object.map(|object| v1::AlterObjectResponse {
+            object: Some(object),
+        }))
+    }
+
+    async fn delete_object(
+        &self,
+        request: Request<v1::DeleteObjectRequest>,
+    ) -> Answer<v1::DeleteObjectResponse> {
+        let request = request.into_inner();
+        if request.r#type() == ObjectType::Listener {
+            answer(self.listeners.check_not_running(&request.name).await)?;
+        }
+        let deleted = self
+            .engine
+            .change(move |engine| engine.delete_object(&request))
+            .await;
+        answer(deleted.map(|()| v1::DeleteObjectResponse {}))
+    }
+
+    async fn list_objects(
+        &self,
+        request: Request<v1::ListObjectsRequest>,
+    ) -> Answer<v1::ListObjectsResponse> {
+        let objects = self
+            .engine
+            .read(move |engine| engine.list_objects(request.get_ref()))
+            .await;
+        answer(
+            objects
+                .flatten()
+                .map(|objects| v1::ListObjectsResponse { objects }),
+        )
+    }
+
+    async fn list_attributes(
+        &self,
+        request: Request<v1::ListAttributesRequest>,
+    ) -> Answer<v1::ListAttributesResponse> {
+        let attributes = ferrymq_objects::attribute_infos(request.get_ref().r#type());
+        answer(Ok(v1::ListAttributesResponse { attributes }))
+    }
+
+    async fn clear_queue(
+        &self,
+        request: Request<v1::ClearQueueRequest>,
+    ) -> Answer<v1::ClearQueueResponse> {
+        let cleared = self
+            .engine
+            .change(move |engine| engine.clear_queue(request.get_ref()))
+            .await;
+        answer(cleared.map(|()| v1::ClearQueueResponse {}))
+    }
+
+    async fn list_queue_status(
+        &self,
+        request: Request<v1::ListQueueStatusRequest>,
+    ) -> Answer<v1::ListQueueStatusResponse> {
+        let reports = self
+            .engine
+            .read(move |engine| engine.queue_reports(&request.get_ref().name))
+            .await;
+        let queues = self.with_ages(answer(reports)?.into_inner()).await;
+        answer(Ok(v1::ListQueueStatusResponse { queues }))
+    }
+
+    async fn start_channel(
+        &self,
+        request: Request<v1::StartChannelRequest>,
+    ) -> Answer<v1::StartChannelResponse> {
+        answer(
+            self.engine
+                .change(move |engine| engine.start_channel(request.get_ref()))
+                .await,
+        )
+    }
+
+    async fn stop_channel(
+        &self,
+        request: Request<v1::StopChannelRequest>,
+    ) -> Answer<v1::StopChannelResponse> {
+        answer(
+            self.stop_channel_and_wait(request.into_inner())
+                .await
+                .map(|()| v1::StopChannelResponse {}),
+        )
+    }
+
+    async fn reset_channel(
+        &self,
+        request: Request<v1::ResetChannelRequest>,
+    ) -> Answer<v1::ResetChannelResponse> {
+        let reset = self
+            .engine
+            .change(move |engine| engine.reset_channel(request.get_ref()))
+            .await;
+        answer(reset.map(|()| v1::ResetChannelResponse {}))
+    }
+
+    async fn resolve_channel(
+        &self,
+        request: Request<v1::ResolveChannelRequest>,
+    ) -> Answer<v1::ResolveChannelResponse> {
+        answer(
+            self.engine
+                .change(move |engine| engine.resolve_channel(request.get_ref()))
+                .await,
+        )
+    }
+
+    async fn list_channel_status(
+        &self,
+        request: Request<v1::ListChannelStatusRequest>,
+    ) -> Answer<v1::ListChannelStatusResponse> {
+        let channels = self
+            .engine
+            .read(move |engine| engine.channel_statuses(request.get_ref()))
+            .await;
+        answer(channels.map(|channels| v1::ListChannelStatusResponse { channels }))
+    }
+
+    async fn start_listener(
+        &self,
+        request: Request<v1::StartListenerRequest>,
+    ) -> Answer<v1::StartListenerResponse> {
+        let started = self.listeners.start(request.into_inner().name).await;
+        answer(started.map(|()| v1::StartListenerResponse {
+            services_disabled: !self.listeners.enabled(),
+        }))
+    }
+
+    async fn stop_listener(
+        &self,
+        request: Request<v1::StopListenerRequest>,
+    ) -> Answer<v1::StopListenerResponse> {
+        answer(
+            self.listeners
+                .stop(request.into_inner().name)
+                .await
+                .map(|()| v1::StopListenerResponse {}),
+        )
+    }
+
+    async fn list_listener_status(
+        &self,
+        request: Request<v1::ListListenerStatusRequest>,
+    ) -> Answer<v1::ListListenerStatusResponse> {
+        let listeners = self.listeners.statuses(&request.get_ref().name).await;
+        answer(Ok(v1::ListListenerStatusResponse { listeners }))
+    }
+
+    async fn get_queue_manager_status(
+        &self,
+        _: Request<v1::GetQueueManagerStatusRequest>,
+    ) -> Answer<v1::GetQueueManagerStatusResponse> {
+        answer(self.queue_manager_status().await)
+    }
+
+    async fn stop_queue_manager(
+        &self,
+        request: Request<v1::StopQueueManagerRequest>,
+    ) -> Answer<v1::StopQueueManagerResponse> {
+        let asked = if request.get_ref().immediate {
+            Ending::Immediate
+        } else {
+            Ending::Quiesced
+        };
+        self.end
+            .send_modify(|ending| *ending = Some(asked).max(*ending));
+        answer(Ok(v1::StopQueueManagerResponse {}))
+    }
+}
+
+fn answer<T>(outcome: Result<T, Error>) -> Answer<T> {
+    outcome
+        .map(Response::new)
+        .map_err(|error| error.to_status())
+}
