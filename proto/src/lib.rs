@@ -15,6 +15,7 @@ mod names;
 mod property;
 mod reason;
 mod timestamp;
+mod trigger;
 
 pub use connection_name::ConnectionName;
 pub use data_root::{DataRoot, SocketPath};
@@ -26,6 +27,7 @@ pub use names::{ChannelName, Destination, ListenerName, QueueManagerName, QueueN
 pub use property::{Property, PropertyValue};
 pub use reason::Reason;
 pub use timestamp::Timestamp;
+pub use trigger::TriggerMessage;
 
 /// The longest body that any queue or channel can be set to take.
 pub const MAX_BODY_BYTES: usize = 100 << 20;
