@@ -1,19 +1,25 @@
 //! What an attribute is, and how a value for it is checked.
 
-use std::{fmt, ops::RangeInclusive};
+use std::{ops::RangeInclusive, slice};
 
-use ferrymq_proto::{ConnectionName, Error, QueueManagerName, QueueName, Reason, v1};
+use ferrymq_proto::{ConnectionName, Error, QueueManagerName, QueueName, Reason};
 
-use crate::spelling::{excerpt, suggestion};
+use crate::{
+    Value,
+    spelling::{excerpt, suggestion},
+};
 
 const MAX_CONNECTION_NAME_CHARS: usize = 264;
+const BLANKS: [char; 2] = [' ', '\t'];
 
 /// One attribute's declaration.
 #[derive(Debug)]
 pub struct Attribute {
     keyword: &'static str,
+    synonym: Option<&'static str>,
     domain: Domain,
     role: Role,
+    default_text: &'static str,
     help: &'static str,
 }
 
@@ -27,16 +33,30 @@ pub enum Domain {
     },
     /// One of these keywords. The first is the default.
     Choice(&'static [&'static str]),
+    /// One of these keywords, of which the first is the default, or a number.
+    ChoiceOrNumber {
+        choices: &'static [&'static str],
+        max: u32,
+    },
     /// Written bare in MQSC, or after `NO`.
     Flag {
         default: bool,
     },
-    /// This and the rest are blank by default.
+    /// This and the rest are blank by default, unless the attribute says otherwise.
     Text {
         max_chars: usize,
     },
+    /// Text for a fixed field of a structure, so it is measured in UTF-8.
+    Field {
+        max_bytes: usize,
+    },
     QueueName,
     QueueManagerName,
+    ProcessName,
+    /// A list of names of any type of object.
+    Names {
+        max_items: usize,
+    },
     ConnectionNames,
     Host,
 }
@@ -55,17 +75,20 @@ pub enum Role {
     Live,
 }
 
-/// An attribute's value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Value {
-    Text(String),
-    Number(i64),
-    Flag(bool),
-}
-
 impl Attribute {
     pub const fn keyword(&self) -> &'static str {
         self.keyword
+    }
+
+    /// An older keyword that means the same.
+    pub const fn synonym(&self) -> Option<&'static str> {
+        self.synonym
+    }
+
+    /// Whether this is its keyword or its synonym, in any case.
+    pub fn is_called(&self, keyword: &str) -> bool {
+        let same = |own: &str| own.eq_ignore_ascii_case(keyword);
+        same(self.keyword) || self.synonym.is_some_and(same)
     }
 
     pub const fn domain(&self) -> Domain {
@@ -87,9 +110,12 @@ impl Attribute {
     pub fn default_value(&self) -> Value {
         match self.domain {
             Domain::Number { default, .. } => Value::Number(default.into()),
-            Domain::Choice(choices) => Value::Text(choices[0].to_owned()),
+            Domain::Choice(choices) | Domain::ChoiceOrNumber { choices, .. } => {
+                Value::Text(choices[0].to_owned())
+            }
             Domain::Flag { default } => Value::Flag(default),
-            _ => Value::Text(String::new()),
+            Domain::Names { .. } => Value::List(Vec::new()),
+            _ => Value::Text(self.default_text.to_owned()),
         }
     }
 
@@ -101,10 +127,16 @@ impl Attribute {
                 format!("{} or {last}", others.join(", "))
             }
             Domain::Choice(only) => only.concat(),
+            Domain::ChoiceOrNumber { choices, max } => {
+                format!("{} or a number from 0 to {max}", choices.join(", "))
+            }
             Domain::Flag { .. } => format!("{0} or NO{0}", self.keyword),
             Domain::Text { max_chars } => format!("text of up to {max_chars} characters"),
+            Domain::Field { max_bytes } => format!("text of up to {max_bytes} bytes"),
             Domain::QueueName => "a queue name".to_owned(),
             Domain::QueueManagerName => "a queue manager name".to_owned(),
+            Domain::ProcessName => "a process name".to_owned(),
+            Domain::Names { max_items } => format!("up to {max_items} names, with commas"),
             Domain::ConnectionNames => "'host(port)', or several with commas".to_owned(),
             Domain::Host => "an IP address or a host name".to_owned(),
         }
@@ -126,16 +158,51 @@ impl Attribute {
                 let remedy = "Give a flag: true or false.";
                 Err(self.refuse(given).with_remedy(remedy))
             }
-            (Domain::Number { min, max, .. }, _) => given
-                .as_number()
-                .filter(|number| (min.into()..=max.into()).contains(number))
-                .map(Value::Number)
-                .ok_or_else(|| self.refuse(given)),
-            (Domain::Choice(choices), Value::Text(text)) => self.choose(choices, text.trim()),
+            (Domain::Number { min, max, .. }, _) => self.check_number(given, min, max),
+            (Domain::ChoiceOrNumber { max, .. }, _) if given.as_number().is_some() => {
+                self.check_number(given, 0, max)
+            }
+            (
+                Domain::Choice(choices) | Domain::ChoiceOrNumber { choices, .. },
+                Value::Text(text),
+            ) => self.choose(choices, text.trim()),
+            (Domain::Names { max_items }, Value::List(names)) => self.check_names(names, max_items),
+            (Domain::Names { max_items }, Value::Text(name)) => {
+                self.check_names(slice::from_ref(name), max_items)
+            }
+            (_, Value::List(_)) => {
+                let cause = format!("{} takes one value, not a list", self.keyword);
+                let remedy = format!("Use {}.", self.allowed());
+                Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(remedy))
+            }
             // Trailing blanks are padding, in MQSC and PCF alike.
-            (_, Value::Text(text)) => self.check_text(text.trim_end_matches([' ', '\t'])),
+            (_, Value::Text(text)) => self.check_text(text.trim_end_matches(BLANKS)),
             _ => Err(self.refuse(given)),
         }
+    }
+
+    fn check_number(&self, given: &Value, min: u32, max: u32) -> Result<Value, Error> {
+        given
+            .as_number()
+            .filter(|number| (min.into()..=max.into()).contains(number))
+            .map(Value::Number)
+            .ok_or_else(|| self.refuse(given))
+    }
+
+    /// Blank items are left out, since `NAMES(' ')` is how MQSC empties a list.
+    fn check_names(&self, names: &[String], max_items: usize) -> Result<Value, Error> {
+        let names = names.iter().map(|name| name.trim_end_matches(BLANKS));
+        let names = names.filter(|name| !name.is_empty());
+        let count = names.clone().count();
+        if count > max_items {
+            let cause = format!("{} has {count} names", self.keyword);
+            let remedy = format!("Use {}.", self.allowed());
+            return Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(remedy));
+        }
+        for name in names.clone() {
+            check_object_name(name, "an object").map_err(|error| self.blame(&error))?;
+        }
+        Ok(Value::List(names.map(str::to_owned).collect()))
     }
 
     fn choose(&self, choices: &[&'static str], text: &str) -> Result<Value, Error> {
@@ -154,6 +221,8 @@ impl Attribute {
         let checked = match self.domain {
             _ if text.is_empty() => Ok(()),
             Domain::Text { max_chars } => check_free_text(text, max_chars),
+            Domain::Field { max_bytes } => check_field(text, max_bytes),
+            Domain::ProcessName => check_object_name(text, "a process"),
             Domain::QueueName => text.parse::<QueueName>().map(drop),
             Domain::QueueManagerName => text.parse::<QueueManagerName>().map(drop),
             Domain::ConnectionNames => check_free_text(text, MAX_CONNECTION_NAME_CHARS)
@@ -161,10 +230,12 @@ impl Attribute {
             Domain::Host if ConnectionName::is_host(text) => Ok(()),
             _ => return Err(self.refuse(&value)),
         };
-        checked.map(|()| value).map_err(|error| {
-            let cause = format!("in {}, {}", self.keyword, error.cause());
-            Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(error.remedy().to_owned())
-        })
+        checked.map(|()| value).map_err(|error| self.blame(&error))
+    }
+
+    fn blame(&self, error: &Error) -> Error {
+        let cause = format!("in {}, {}", self.keyword, error.cause());
+        Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(error.remedy().to_owned())
     }
 
     fn refuse(&self, given: &Value) -> Error {
@@ -181,8 +252,10 @@ impl Attribute {
     pub(crate) const fn new(keyword: &'static str, domain: Domain) -> Self {
         Self {
             keyword,
+            synonym: None,
             domain,
             role: Role::Optional,
+            default_text: "",
             help: "",
         }
     }
@@ -200,8 +273,34 @@ impl Attribute {
         Self::new(keyword, Domain::Choice(choices))
     }
 
+    pub(crate) const fn choice_or_number(
+        keyword: &'static str,
+        choices: &'static [&'static str],
+        max: u32,
+    ) -> Self {
+        Self::new(keyword, Domain::ChoiceOrNumber { choices, max })
+    }
+
     pub(crate) const fn text(keyword: &'static str, max_chars: usize) -> Self {
         Self::new(keyword, Domain::Text { max_chars })
+    }
+
+    pub(crate) const fn field(keyword: &'static str, max_bytes: usize) -> Self {
+        Self::new(keyword, Domain::Field { max_bytes })
+    }
+
+    pub(crate) const fn formerly(self, synonym: &'static str) -> Self {
+        Self {
+            synonym: Some(synonym),
+            ..self
+        }
+    }
+
+    pub(crate) const fn by_default(self, default_text: &'static str) -> Self {
+        Self {
+            default_text,
+            ..self
+        }
     }
 
     pub(crate) const fn is(self, role: Role) -> Self {
@@ -213,60 +312,37 @@ impl Attribute {
     }
 }
 
-impl Value {
-    /// `None` for an empty value, and for a list, which no attribute takes.
-    pub fn from_wire(wire: &v1::Value) -> Option<Self> {
-        match wire.kind.as_ref()? {
-            v1::value::Kind::Text(text) => Some(Self::Text(text.clone())),
-            v1::value::Kind::Number(number) => Some(Self::Number(*number)),
-            v1::value::Kind::Flag(flag) => Some(Self::Flag(*flag)),
-            v1::value::Kind::List(_) => None,
-        }
-    }
-
-    pub fn to_wire(&self) -> v1::Value {
-        let kind = match self {
-            Self::Text(text) => v1::value::Kind::Text(text.clone()),
-            Self::Number(number) => v1::value::Kind::Number(*number),
-            Self::Flag(flag) => v1::value::Kind::Flag(*flag),
-        };
-        v1::Value { kind: Some(kind) }
-    }
-
-    /// The number that it is, or that its text spells.
-    pub fn as_number(&self) -> Option<i64> {
-        match self {
-            Self::Text(text) => text.trim().parse().ok(),
-            Self::Number(number) => Some(*number),
-            Self::Flag(_) => None,
-        }
-    }
-
-    pub fn is_blank(&self) -> bool {
-        matches!(self, Self::Text(text) if text.is_empty())
-    }
+/// For the objects that are named as queues are. `what` is such as "a process".
+pub(crate) fn check_object_name(name: &str, what: &str) -> Result<(), Error> {
+    name.parse::<QueueName>().map(drop).map_err(|error| {
+        let cause = format!("\"{}\" is not {what} name", excerpt(name));
+        Error::new(error.reason(), cause).with_remedy(error.remedy().to_owned())
+    })
 }
 
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => text.fmt(f),
-            Self::Number(number) => number.fmt(f),
-            Self::Flag(flag) => flag.fmt(f),
-        }
-    }
+fn check_free_text(text: &str, max_chars: usize) -> Result<(), Error> {
+    check_printable(text)?;
+    check_length(text.chars().count(), max_chars, "characters")
+}
+
+fn check_field(text: &str, max_bytes: usize) -> Result<(), Error> {
+    check_printable(text)?;
+    check_length(text.len(), max_bytes, "bytes in UTF-8")
 }
 
 /// Text is shown on terminals and dumped as one line of MQSC, so it holds no control characters.
-fn check_free_text(text: &str, max_chars: usize) -> Result<(), Error> {
+fn check_printable(text: &str) -> Result<(), Error> {
     if let Some(control) = text.chars().find(|&c| c.is_control() && c != '\t') {
         let cause = format!("the text holds the control character {control:?}");
         return Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy("Remove it."));
     }
-    let length = text.chars().count();
-    if length > max_chars {
-        let cause = format!("the text has {length} characters");
-        let remedy = format!("Shorten it to {max_chars}.");
+    Ok(())
+}
+
+fn check_length(length: usize, max: usize, unit: &str) -> Result<(), Error> {
+    if length > max {
+        let cause = format!("the text has {length} {unit}");
+        let remedy = format!("Shorten it to {max}.");
         return Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(remedy));
     }
     Ok(())

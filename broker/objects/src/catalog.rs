@@ -64,10 +64,7 @@ impl Catalog {
                 return Err(wrong_type(existing, kind.noun()));
             }
             Some(existing) if request.replace => existing.clone(),
-            Some(_) => {
-                let cause = format!("{} {name} already exists", kind.noun());
-                return Err(Error::new(Reason::OBJECT_ALREADY_EXISTS, cause).with_object(name));
-            }
+            Some(existing) => return Err(already_exists(existing)),
             None => {
                 let mut created = Definition::with_defaults(kind, name);
                 created.stamp_creation(now);
@@ -99,6 +96,23 @@ impl Catalog {
             }
         }
         existing.clone().changed(&request.attributes, now)
+    }
+
+    /// Works out the dynamic queue that opening a model queue would make. Nothing changes until it
+    /// is inserted.
+    pub fn instantiate(
+        &self,
+        model: &str,
+        name: &str,
+        now: Timestamp,
+    ) -> Result<Definition, Error> {
+        let model = self.find(ObjectType::Qmodel, model)?;
+        Kind::LocalQueue.check_name(name)?;
+        if let Some(existing) = self.get(ObjectType::Queue, name) {
+            let remedy = "Choose another name for the dynamic queue, or end it with *.";
+            return Err(already_exists(existing).with_remedy(remedy));
+        }
+        Ok(Definition::from_model(model, name, now))
     }
 
     /// Adds a definition, or replaces the one of its name.
@@ -200,6 +214,12 @@ fn key(object_type: ObjectType, name: &str) -> &str {
         ObjectType::Qmgr => "",
         _ => name,
     }
+}
+
+fn already_exists(existing: &Definition) -> Error {
+    let name = existing.name();
+    let cause = format!("{} {name} already exists", existing.kind().noun());
+    Error::new(Reason::OBJECT_ALREADY_EXISTS, cause).with_object(name)
 }
 
 fn wrong_type(existing: &Definition, wanted: &str) -> Error {

@@ -10,10 +10,15 @@ use crate::{Attribute, Kind, Value, table::*};
 pub enum Config {
     QueueManager(QueueManagerConfig),
     LocalQueue(LocalQueueConfig),
+    AliasQueue(AliasQueueConfig),
     RemoteQueue(RemoteQueueConfig),
+    /// What it says reaches the engine through [`Catalog::instantiate`](crate::Catalog::instantiate).
+    ModelQueue,
     Sender(SenderConfig),
     Receiver(ReceiverConfig),
     Listener(ListenerConfig),
+    Process(ProcessConfig),
+    Namelist,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +27,10 @@ pub struct QueueManagerConfig {
     pub max_handles: u32,
     pub max_uncommitted: u32,
     pub default_transmission_queue: Option<QueueName>,
+    pub dead_letter_queue: Option<QueueName>,
+    pub trigger_interval: Duration,
+    pub performance_events: bool,
+    pub max_property_bytes: Option<u32>,
 }
 
 /// What any type of queue says about puts.
@@ -42,6 +51,56 @@ pub struct LocalQueueConfig {
     pub fifo: bool,
     pub shareable: bool,
     pub default_exclusive: bool,
+    /// 0 means none.
+    pub backout_threshold: u32,
+    pub backout_queue: Option<QueueName>,
+    /// `None` unless it was made from a model.
+    pub dynamic: Option<Dynamic>,
+    pub trigger: TriggerConfig,
+    pub events: DepthEvents,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dynamic {
+    Temporary,
+    Permanent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TriggerConfig {
+    pub enabled: bool,
+    pub kind: TriggerType,
+    pub depth: u64,
+    /// The lowest that counts.
+    pub priority: u32,
+    pub data: String,
+    pub initiation_queue: Option<QueueName>,
+    pub process: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TriggerType {
+    None,
+    First,
+    Every,
+    Depth,
+}
+
+/// The thresholds, as percentages of the greatest depth, and which events are enabled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DepthEvents {
+    pub high_percent: u32,
+    pub low_percent: u32,
+    pub high: bool,
+    pub low: bool,
+    pub full: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AliasQueueConfig {
+    pub put: PutDefaults,
+    pub get_enabled: bool,
+    pub target: Option<QueueName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,11 +135,16 @@ pub struct SenderConfig {
     pub short_retry_interval: Duration,
     pub long_retry_count: u32,
     pub long_retry_interval: Duration,
+    pub use_dead_letter_queue: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReceiverConfig {
     pub limits: ChannelLimits,
+    pub use_dead_letter_queue: bool,
+    /// Times `retry_interval`, how long a full or put-inhibited queue may make no progress.
+    pub retry_count: u32,
+    pub retry_interval: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +153,16 @@ pub struct ListenerConfig {
     /// An IP address or a host name. Empty means all addresses.
     pub address: String,
     pub starts_with_queue_manager: bool,
+}
+
+/// Its text fits the fields of a trigger message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProcessConfig {
+    /// The MQI's number for it: 6 is UNIX.
+    pub application_type: i32,
+    pub application_id: String,
+    pub environment: String,
+    pub user_data: String,
 }
 
 impl Config {
@@ -101,17 +175,39 @@ impl Config {
                 max_handles: values.number(MAXHANDS),
                 max_uncommitted: values.number(MAXUMSGS),
                 default_transmission_queue: values.name(DEFXMITQ),
+                dead_letter_queue: values.name(DEADQ),
+                trigger_interval: values.milliseconds(TRIGINT),
+                performance_events: values.enabled(PERFMEV),
+                max_property_bytes: values
+                    .choice(MAXPROPL)
+                    .is_none()
+                    .then(|| values.number(MAXPROPL)),
             }),
             Kind::LocalQueue => Self::LocalQueue(LocalQueueConfig {
                 put: values.put_defaults(),
-                get_enabled: values.text(GET) == "ENABLED",
+                get_enabled: values.enabled(GET),
                 max_depth: values.number(MAXDEPTH),
                 max_message_length: values.number(QUEUE_MAXMSGL),
                 transmission: values.text(USAGE) == "XMITQ",
                 fifo: values.text(MSGDLVSQ) == "FIFO",
                 shareable: values.flag(SHARE),
                 default_exclusive: values.text(DEFSOPT) == "EXCL",
+                backout_threshold: values.number(BOTHRESH),
+                backout_queue: values.name(BOQNAME),
+                dynamic: match values.text(QLOCAL_DEFTYPE) {
+                    "TEMPDYN" => Some(Dynamic::Temporary),
+                    "PERMDYN" => Some(Dynamic::Permanent),
+                    _ => None,
+                },
+                trigger: values.trigger(),
+                events: values.depth_events(),
             }),
+            Kind::AliasQueue => Self::AliasQueue(AliasQueueConfig {
+                put: values.put_defaults(),
+                get_enabled: values.enabled(GET),
+                target: values.name(TARGET),
+            }),
+            Kind::ModelQueue => Self::ModelQueue,
             Kind::RemoteQueue => Self::RemoteQueue(RemoteQueueConfig {
                 put: values.put_defaults(),
                 queue: values.name(RNAME),
@@ -128,9 +224,13 @@ impl Config {
                 short_retry_interval: values.seconds(SHORTTMR),
                 long_retry_count: values.number(LONGRTY),
                 long_retry_interval: values.seconds(LONGTMR),
+                use_dead_letter_queue: values.text(SENDER_USEDLQ) == "YES",
             }),
             Kind::Receiver => Self::Receiver(ReceiverConfig {
                 limits: values.channel_limits(),
+                use_dead_letter_queue: values.text(RECEIVER_USEDLQ) == "YES",
+                retry_count: values.number(MRRTY),
+                retry_interval: values.milliseconds(MRTMR),
             }),
             Kind::Listener => Self::Listener(ListenerConfig {
                 port: match values.number(PORT) {
@@ -140,6 +240,18 @@ impl Config {
                 address: values.text(IPADDR).to_owned(),
                 starts_with_queue_manager: values.text(CONTROL) != "MANUAL",
             }),
+            Kind::Process => Self::Process(ProcessConfig {
+                application_type: match values.choice(APPLTYPE) {
+                    Some("CICS") => 1,
+                    Some("UNIX" | "DEF") => 6,
+                    Some("WINDOWSNT") => 11,
+                    _ => values.number(APPLTYPE),
+                },
+                application_id: values.text(APPLICID).to_owned(),
+                environment: values.text(ENVRDATA).to_owned(),
+                user_data: values.text(USERDATA).to_owned(),
+            }),
+            Kind::Namelist => Self::Namelist,
         }
     }
 }
@@ -150,9 +262,36 @@ struct Values<'a>(&'a BTreeMap<&'static str, Value>);
 impl Values<'_> {
     fn put_defaults(&self) -> PutDefaults {
         PutDefaults {
-            put_enabled: self.text(PUT) == "ENABLED",
+            put_enabled: self.enabled(PUT),
             persistent: self.text(DEFPSIST) == "YES",
             priority: self.number(DEFPRTY),
+        }
+    }
+
+    fn trigger(&self) -> TriggerConfig {
+        TriggerConfig {
+            enabled: self.flag(TRIGGER),
+            kind: match self.text(TRIGTYPE) {
+                "FIRST" => TriggerType::First,
+                "EVERY" => TriggerType::Every,
+                "DEPTH" => TriggerType::Depth,
+                _ => TriggerType::None,
+            },
+            depth: self.number(TRIGDPTH),
+            priority: self.number(TRIGMPRI),
+            data: self.text(TRIGDATA).to_owned(),
+            initiation_queue: self.name(INITQ),
+            process: Some(self.text(QUEUE_PROCESS).to_owned()).filter(|name| !name.is_empty()),
+        }
+    }
+
+    fn depth_events(&self) -> DepthEvents {
+        DepthEvents {
+            high_percent: self.number(QDEPTHHI),
+            low_percent: self.number(QDEPTHLO),
+            high: self.enabled(QDPHIEV),
+            low: self.enabled(QDPLOEV),
+            full: self.enabled(QDPMAXEV),
         }
     }
 
@@ -172,6 +311,22 @@ impl Values<'_> {
 
     fn seconds(&self, attribute: Attribute) -> Duration {
         Duration::from_secs(self.number(attribute))
+    }
+
+    fn milliseconds(&self, attribute: Attribute) -> Duration {
+        Duration::from_millis(self.number(attribute))
+    }
+
+    fn enabled(&self, attribute: Attribute) -> bool {
+        self.text(attribute) == "ENABLED"
+    }
+
+    /// `None` if it holds a number instead.
+    fn choice(&self, attribute: Attribute) -> Option<&str> {
+        match &self.0[attribute.keyword()] {
+            Value::Text(choice) => Some(choice),
+            _ => None,
+        }
     }
 
     fn flag(&self, attribute: Attribute) -> bool {

@@ -9,7 +9,7 @@ use ferrymq_proto::{
 
 use crate::{
     Attribute, Config, Kind, Role, Value,
-    table::{ALTDATE, ALTTIME, CRDATE, CRTIME},
+    table::{ALTDATE, ALTTIME, CRDATE, CRTIME, NAMCOUNT, NAMES, QMNAME},
     unknown_attribute,
 };
 
@@ -40,6 +40,7 @@ impl Definition {
                 definition.values.insert(attribute.keyword(), value);
             }
         }
+        definition.derive_read_only();
         Ok(definition)
     }
 
@@ -83,11 +84,22 @@ impl Definition {
 
     pub(crate) fn with_defaults(kind: Kind, name: &str) -> Self {
         let stored = kind.attributes().iter().filter(|a| a.role() != Role::Live);
-        Self {
+        let mut definition = Self {
             kind,
             name: name.to_owned(),
             values: stored.map(|a| (a.keyword(), a.default_value())).collect(),
-        }
+        };
+        definition.derive_read_only();
+        definition
+    }
+
+    /// The local queue that opening a model queue makes. DEFTYPE comes with the rest.
+    pub(crate) fn from_model(model: &Self, name: &str, now: Timestamp) -> Self {
+        let mut queue = Self::with_defaults(Kind::LocalQueue, name);
+        queue.values.extend(model.values.clone());
+        queue.stamp_creation(now);
+        queue.stamp(ALTDATE, ALTTIME, now);
+        queue
     }
 
     /// Takes what an administrator can set from another object of its kind.
@@ -110,6 +122,7 @@ impl Definition {
         self.set(given)
             .and_then(|()| self.check_required())
             .map_err(|error| error.with_object(&self.name))?;
+        self.derive_read_only();
         self.stamp(ALTDATE, ALTTIME, now);
         Ok(self)
     }
@@ -160,11 +173,23 @@ impl Definition {
             ));
         };
         let value = Value::from_wire(wire).ok_or_else(|| {
-            let cause = format!("{} has no text, number or flag", attribute.keyword());
+            let cause = format!("{} has no text, number, flag or list", attribute.keyword());
             Error::new(Reason::ATTR_VALUE_ERROR, cause)
                 .with_remedy(format!("Use {}.", attribute.allowed()))
         })?;
         Ok((attribute, value))
+    }
+
+    /// Sets the attributes that only repeat what the rest of the definition says.
+    fn derive_read_only(&mut self) {
+        if self.kind == Kind::QueueManager {
+            self.values
+                .insert(QMNAME.keyword(), Value::Text(self.name.clone()));
+        }
+        if let Some(Value::List(names)) = self.value(NAMES.keyword()) {
+            let count = Value::Number(names.len() as i64);
+            self.values.insert(NAMCOUNT.keyword(), count);
+        }
     }
 
     fn stamp(&mut self, date: Attribute, time: Attribute, now: Timestamp) {

@@ -8,7 +8,9 @@ use ferrymq_proto::{
 };
 
 use crate::{
-    Attribute, Domain, Role, not_offered,
+    Attribute, Domain, Role,
+    attribute::check_object_name,
+    not_offered,
     spelling::{excerpt, suggestion},
     table,
 };
@@ -18,10 +20,14 @@ use crate::{
 pub enum Kind {
     QueueManager,
     LocalQueue,
+    AliasQueue,
     RemoteQueue,
+    ModelQueue,
     Sender,
     Receiver,
     Listener,
+    Process,
+    Namelist,
 }
 
 /// The attributes of a type of object. An unspecified type stands for all.
@@ -67,13 +73,17 @@ pub fn unknown_attribute<K: AsRef<str>>(
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 10] = [
         Self::QueueManager,
         Self::LocalQueue,
+        Self::AliasQueue,
         Self::RemoteQueue,
+        Self::ModelQueue,
         Self::Sender,
         Self::Receiver,
         Self::Listener,
+        Self::Process,
+        Self::Namelist,
     ];
 
     /// The kinds that a listing of `object_type` covers.
@@ -145,18 +155,21 @@ impl Kind {
         table::entry(self).attributes
     }
 
-    /// Takes the keyword in any case.
+    /// Takes the keyword or its synonym, in any case.
     pub fn attribute(self, keyword: &str) -> Option<&'static Attribute> {
-        let named = |attribute: &&Attribute| attribute.keyword().eq_ignore_ascii_case(keyword);
-        self.attributes().iter().find(named)
+        self.attributes().iter().find(|a| a.is_called(keyword))
     }
 
     pub fn check_name(self, name: &str) -> Result<(), Error> {
         match self {
             Self::QueueManager => name.parse::<QueueManagerName>().map(drop),
-            Self::LocalQueue | Self::RemoteQueue => name.parse::<QueueName>().map(drop),
+            Self::LocalQueue | Self::AliasQueue | Self::RemoteQueue | Self::ModelQueue => {
+                name.parse::<QueueName>().map(drop)
+            }
             Self::Sender | Self::Receiver => name.parse::<ChannelName>().map(drop),
             Self::Listener => name.parse::<ListenerName>().map(drop),
+            Self::Process => check_object_name(name, "a process"),
+            Self::Namelist => check_object_name(name, "a namelist"),
         }
     }
 
@@ -186,9 +199,15 @@ impl fmt::Display for Kind {
 pub fn type_noun(object_type: ObjectType) -> &'static str {
     match object_type {
         ObjectType::Qmgr => "queue manager",
-        ObjectType::Queue | ObjectType::Qlocal | ObjectType::Qremote => "queue",
+        ObjectType::Queue
+        | ObjectType::Qlocal
+        | ObjectType::Qalias
+        | ObjectType::Qremote
+        | ObjectType::Qmodel => "queue",
         ObjectType::Channel => "channel",
         ObjectType::Listener => "listener",
+        ObjectType::Process => "process",
+        ObjectType::Namelist => "namelist",
         ObjectType::Unspecified => "object",
     }
 }
@@ -196,7 +215,9 @@ pub fn type_noun(object_type: ObjectType) -> &'static str {
 /// Names are unique within a namespace, and all types of queue share one.
 pub(crate) fn namespace(object_type: ObjectType) -> ObjectType {
     match object_type {
-        ObjectType::Qlocal | ObjectType::Qremote => ObjectType::Queue,
+        ObjectType::Qlocal | ObjectType::Qalias | ObjectType::Qremote | ObjectType::Qmodel => {
+            ObjectType::Queue
+        }
         other => other,
     }
 }

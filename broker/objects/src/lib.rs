@@ -10,14 +10,19 @@ mod definition;
 mod kind;
 mod not_offered;
 mod spelling;
+mod standard;
 mod table;
+mod value;
 
-pub use attribute::{Attribute, Domain, Role, Value};
+pub use attribute::{Attribute, Domain, Role};
 pub use catalog::{Catalog, name_matches};
 pub use config::{
-    ChannelLimits, Config, ListenerConfig, LocalQueueConfig, PutDefaults, QueueManagerConfig,
-    ReceiverConfig, RemoteQueueConfig, SenderConfig,
+    AliasQueueConfig, ChannelLimits, Config, DepthEvents, Dynamic, ListenerConfig,
+    LocalQueueConfig, ProcessConfig, PutDefaults, QueueManagerConfig, ReceiverConfig,
+    RemoteQueueConfig, SenderConfig, TriggerConfig, TriggerType,
 };
 pub use definition::{Definition, date_and_time};
 pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};
 pub use spelling::{excerpt, suggestion};
+pub use standard::standard_objects;
+pub use value::Value;

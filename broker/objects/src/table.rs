@@ -3,7 +3,7 @@
 //! To add one: declare it, list it under its kinds, read it in `config.rs`, take it out of
 //! `not_offered.rs`, and regenerate the reference page with `UPDATE_DOCS=1 cargo test`.
 
-use ferrymq_proto::{MAX_BODY_BYTES, v1::ObjectType};
+use ferrymq_proto::{MAX_BODY_BYTES, TriggerMessage, v1::ObjectType};
 
 use crate::{
     Attribute, Domain, Kind,
@@ -23,10 +23,14 @@ pub(crate) const fn entry(kind: Kind) -> &'static Entry {
     match kind {
         Kind::QueueManager => &QMGR,
         Kind::LocalQueue => &QLOCAL,
+        Kind::AliasQueue => &QALIAS,
         Kind::RemoteQueue => &QREMOTE,
+        Kind::ModelQueue => &QMODEL,
         Kind::Sender => &SENDER,
         Kind::Receiver => &RECEIVER,
         Kind::Listener => &LISTENER,
+        Kind::Process => &PROCESS,
+        Kind::Namelist => &NAMELIST,
     }
 }
 
@@ -36,7 +40,8 @@ const QMGR: Entry = Entry {
     noun: "queue manager",
     template: None,
     attributes: &[
-        ALTDATE, ALTTIME, DEFXMITQ, DESCR, MAXHANDS, QMGR_MAXMSGL, MAXUMSGS, QMID,
+        ALTDATE, ALTTIME, CCSID, DEADQ, DEFXMITQ, DESCR, MAXHANDS, QMGR_MAXMSGL, MAXPROPL,
+        MAXUMSGS, PERFMEV, QMID, QMNAME, TRIGINT,
     ],
 };
 
@@ -46,8 +51,33 @@ const QLOCAL: Entry = Entry {
     noun: "local queue",
     template: Some("SYSTEM.DEFAULT.LOCAL.QUEUE"),
     attributes: &[
-        ALTDATE, ALTTIME, CRDATE, CRTIME, CURDEPTH, DEFPRTY, DEFPSIST, DEFSOPT, DESCR, GET,
-        IPPROCS, MAXDEPTH, QUEUE_MAXMSGL, MSGDLVSQ, OPPROCS, PUT, SHARE, USAGE,
+        ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CRDATE, CRTIME, CURDEPTH, DEFPRTY, DEFPSIST, DEFSOPT,
+        QLOCAL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, IPPROCS, MAXDEPTH, QUEUE_MAXMSGL,
+        MSGDLVSQ, OPPROCS, QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV, QDPMAXEV,
+        SHARE, TRIGDATA, TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
+    ],
+};
+
+#[rustfmt::skip]
+const QMODEL: Entry = Entry {
+    object_type: ObjectType::Qmodel,
+    noun: "model queue",
+    template: Some("SYSTEM.DEFAULT.MODEL.QUEUE"),
+    attributes: &[
+        ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CRDATE, CRTIME, DEFPRTY, DEFPSIST, QMODEL_DEFSOPT,
+        QMODEL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, MAXDEPTH, QUEUE_MAXMSGL, MSGDLVSQ,
+        QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV, QDPMAXEV, QMODEL_SHARE, TRIGDATA,
+        TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
+    ],
+};
+
+#[rustfmt::skip]
+const QALIAS: Entry = Entry {
+    object_type: ObjectType::Qalias,
+    noun: "queue alias",
+    template: Some("SYSTEM.DEFAULT.ALIAS.QUEUE"),
+    attributes: &[
+        ALTDATE, ALTTIME, DEFPRTY, DEFPSIST, DESCR, GET, PUT, TARGET, TARGTYPE,
     ],
 };
 
@@ -68,7 +98,8 @@ const SENDER: Entry = Entry {
     template: Some("SYSTEM.DEF.SENDER"),
     attributes: &[
         channel_type(&["SDR"]), ALTDATE, ALTTIME, BATCHSZ, CONNAME, DESCR, DISCINT, SENDER_HBINT,
-        LONGRTY, LONGTMR, CHANNEL_MAXMSGL, NPMSPEED, SHORTRTY, SHORTTMR, TRPTYPE, SENDER_XMITQ,
+        LONGRTY, LONGTMR, CHANNEL_MAXMSGL, NPMSPEED, SHORTRTY, SHORTTMR, TRPTYPE, SENDER_USEDLQ,
+        SENDER_XMITQ,
     ],
 };
 
@@ -79,7 +110,7 @@ const RECEIVER: Entry = Entry {
     template: Some("SYSTEM.DEF.RECEIVER"),
     attributes: &[
         channel_type(&["RCVR"]), ALTDATE, ALTTIME, BATCHSZ, DESCR, RECEIVER_HBINT,
-        CHANNEL_MAXMSGL, NPMSPEED, TRPTYPE,
+        CHANNEL_MAXMSGL, MRRTY, MRTMR, NPMSPEED, TRPTYPE, RECEIVER_USEDLQ,
     ],
 };
 
@@ -93,11 +124,34 @@ const LISTENER: Entry = Entry {
     ],
 };
 
-const MAX: u32 = 999_999_999;
+#[rustfmt::skip]
+const PROCESS: Entry = Entry {
+    object_type: ObjectType::Process,
+    noun: "process",
+    template: Some("SYSTEM.DEFAULT.PROCESS"),
+    attributes: &[
+        ALTDATE, ALTTIME, APPLICID, APPLTYPE, DESCR, ENVRDATA, USERDATA,
+    ],
+};
+
+#[rustfmt::skip]
+const NAMELIST: Entry = Entry {
+    object_type: ObjectType::Namelist,
+    noun: "namelist",
+    template: Some("SYSTEM.DEFAULT.NAMELIST"),
+    attributes: &[
+        ALTDATE, ALTTIME, DESCR, NAMCOUNT, NAMES,
+    ],
+};
+
+pub(crate) const DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
+pub(crate) const MAX: u32 = 999_999_999;
 const MAX_SECONDS: u32 = 999_999;
-const LONGEST_MESSAGE: u32 = MAX_BODY_BYTES as u32;
+pub(crate) const LONGEST_MESSAGE: u32 = MAX_BODY_BYTES as u32;
 const FOUR_MIB: u32 = 4 << 20;
 const ENABLED_OR_NOT: &[&str] = &["ENABLED", "DISABLED"];
+const DISABLED_OR_NOT: &[&str] = &["DISABLED", "ENABLED"];
+const MAX_NAMES: u32 = 256;
 
 // Every object
 
@@ -111,6 +165,12 @@ pub(crate) const ALTTIME: Attribute = Attribute::text("ALTTIME", 8)
 
 // The queue manager
 
+const CCSID: Attribute = Attribute::number("CCSID", 1208..=1208, 1208)
+    .is(Stamp)
+    .means("Its own character set, which is always UTF-8.");
+pub(crate) const DEADQ: Attribute = Attribute::new("DEADQ", Domain::QueueName)
+    .by_default(DEAD_LETTER_QUEUE)
+    .means("The queue for messages that cannot be delivered. Blank: channels hold them.");
 pub(crate) const DEFXMITQ: Attribute = Attribute::new("DEFXMITQ", Domain::QueueName)
     .means("The transmission queue for queue managers that have no other route.");
 pub(crate) const MAXHANDS: Attribute = Attribute::number("MAXHANDS", 0..=MAX, 256)
@@ -118,8 +178,18 @@ pub(crate) const MAXHANDS: Attribute = Attribute::number("MAXHANDS", 0..=MAX, 25
 pub(crate) const QMGR_MAXMSGL: Attribute =
     Attribute::number("MAXMSGL", 32_768..=LONGEST_MESSAGE, FOUR_MIB)
         .means("The longest message on any queue, in bytes.");
+pub(crate) const MAXPROPL: Attribute =
+    Attribute::choice_or_number("MAXPROPL", &["NOLIMIT"], LONGEST_MESSAGE)
+        .means("The most bytes of properties on one message. More than 1 MiB is never taken.");
 pub(crate) const MAXUMSGS: Attribute = Attribute::number("MAXUMSGS", 1..=MAX, 10_000)
     .means("The most puts and gets in one unit of work.");
+pub(crate) const PERFMEV: Attribute = Attribute::choice("PERFMEV", DISABLED_OR_NOT)
+    .means("Whether queues' depth events are put on SYSTEM.ADMIN.PERFM.EVENT.");
+pub(crate) const QMNAME: Attribute = Attribute::new("QMNAME", Domain::QueueManagerName)
+    .is(Stamp)
+    .means("Its name.");
+pub(crate) const TRIGINT: Attribute = Attribute::number("TRIGINT", 0..=MAX, MAX)
+    .means("Milliseconds after which a put triggers a TRIGTYPE(FIRST) queue that is not empty.");
 const QMID: Attribute = Attribute::text("QMID", 128)
     .is(Live)
     .means("Tells this queue manager from any other that has had its name.");
@@ -163,6 +233,30 @@ pub(crate) const SHARE: Attribute = Attribute::new("SHARE", Domain::Flag { defau
     .means("Whether several handles may have it open for input at once.");
 pub(crate) const USAGE: Attribute = Attribute::choice("USAGE", &["NORMAL", "XMITQ"])
     .means("XMITQ makes it a transmission queue, where messages wait for a sender channel.");
+pub(crate) const BOTHRESH: Attribute = Attribute::number("BOTHRESH", 0..=MAX, 0)
+    .means("The backouts after which a consumer moves a message to BOQNAME; 0 means never.");
+pub(crate) const BOQNAME: Attribute = Attribute::new("BOQNAME", Domain::QueueName)
+    .means("The queue for messages that reach BOTHRESH. Blank: the dead-letter queue.");
+const HARDENBO: Attribute = Attribute::new("HARDENBO", Domain::Flag { default: true })
+    .means("Has no effect: backout counts are always written to disk.");
+const DISTL: Attribute = Attribute::choice("DISTL", &["NO", "YES"])
+    .means("Has no effect: every partner takes distribution lists.");
+pub(crate) const QLOCAL_DEFTYPE: Attribute =
+    Attribute::choice("DEFTYPE", &["PREDEFINED", "TEMPDYN", "PERMDYN"])
+        .is(Stamp)
+        .means("Whether it was defined, or made by opening a model queue.");
+
+const QMODEL_DEFTYPE: Attribute = Attribute::choice("DEFTYPE", &["TEMPDYN", "PERMDYN"])
+    .means("Whether a queue made from it ends with the handle that made it, or stays.");
+const QMODEL_DEFSOPT: Attribute =
+    Attribute::choice("DEFSOPT", &["EXCL", "SHARED"]).means(DEFSOPT.help());
+const QMODEL_SHARE: Attribute =
+    Attribute::new("SHARE", Domain::Flag { default: false }).means(SHARE.help());
+
+pub(crate) const TARGET: Attribute = Attribute::new("TARGET", Domain::QueueName)
+    .formerly("TARGQ")
+    .means("The local or remote queue that it stands for. Also written TARGQ.");
+const TARGTYPE: Attribute = Attribute::choice("TARGTYPE", &["QUEUE"]).means("What TARGET names.");
 
 pub(crate) const RNAME: Attribute = Attribute::new("RNAME", Domain::QueueName)
     .means("The queue's name at its own queue manager. Blank makes a queue manager alias.");
@@ -170,6 +264,64 @@ pub(crate) const RQMNAME: Attribute = Attribute::new("RQMNAME", Domain::QueueMan
     .means("The queue manager that has the queue.");
 pub(crate) const QREMOTE_XMITQ: Attribute = Attribute::new("XMITQ", Domain::QueueName)
     .means("The transmission queue. Blank: the one named as RQMNAME, or else DEFXMITQ.");
+
+// Depth events
+
+pub(crate) const QDEPTHHI: Attribute = Attribute::number("QDEPTHHI", 0..=100, 80)
+    .means("The depth for a high event, as a percentage of MAXDEPTH.");
+pub(crate) const QDEPTHLO: Attribute = Attribute::number("QDEPTHLO", 0..=100, 20)
+    .means("The depth for a low event, as a percentage of MAXDEPTH.");
+pub(crate) const QDPHIEV: Attribute = Attribute::choice("QDPHIEV", DISABLED_OR_NOT)
+    .means("Whether a put that reaches QDEPTHHI makes an event. The event disables this.");
+pub(crate) const QDPLOEV: Attribute = Attribute::choice("QDPLOEV", DISABLED_OR_NOT)
+    .means("Whether a get that reaches QDEPTHLO makes an event. The event disables this.");
+pub(crate) const QDPMAXEV: Attribute = Attribute::choice("QDPMAXEV", ENABLED_OR_NOT)
+    .means("Whether a put refused at MAXDEPTH makes an event. The event disables this.");
+
+// Triggering
+
+pub(crate) const TRIGGER: Attribute = Attribute::new("TRIGGER", Domain::Flag { default: false })
+    .means("Whether messages that arrive cause trigger messages on INITQ.");
+pub(crate) const TRIGTYPE: Attribute =
+    Attribute::choice("TRIGTYPE", &["FIRST", "EVERY", "DEPTH", "NONE"])
+        .means("Which messages trigger: the first, each one, or the one that reaches TRIGDPTH.");
+pub(crate) const TRIGDPTH: Attribute = Attribute::number("TRIGDPTH", 1..=MAX, 1)
+    .means("How many messages TRIGTYPE(DEPTH) waits for. That trigger then sets NOTRIGGER.");
+pub(crate) const TRIGMPRI: Attribute = Attribute::number("TRIGMPRI", 0..=9, 0)
+    .means("The lowest priority that counts for triggering.");
+pub(crate) const TRIGDATA: Attribute =
+    Attribute::field("TRIGDATA", TriggerMessage::TRIGGER_DATA_BYTES)
+        .means("Text that is copied into its trigger messages.");
+pub(crate) const INITQ: Attribute = Attribute::new("INITQ", Domain::QueueName)
+    .means("The initiation queue, where a trigger monitor waits for its trigger messages.");
+pub(crate) const QUEUE_PROCESS: Attribute = Attribute::new("PROCESS", Domain::ProcessName)
+    .means("The process definition that names the program to trigger.");
+
+pub(crate) const APPLICID: Attribute =
+    Attribute::field("APPLICID", TriggerMessage::APPLICATION_ID_BYTES)
+        .means("The program that a trigger monitor starts.");
+pub(crate) const APPLTYPE: Attribute =
+    Attribute::choice_or_number("APPLTYPE", &["UNIX", "DEF", "WINDOWSNT", "CICS"], MAX)
+        .means("The type of program, for the trigger monitor. DEF means UNIX.");
+pub(crate) const ENVRDATA: Attribute =
+    Attribute::field("ENVRDATA", TriggerMessage::ENVIRONMENT_BYTES)
+        .means("Text for the trigger monitor, which is copied into trigger messages.");
+pub(crate) const USERDATA: Attribute =
+    Attribute::field("USERDATA", TriggerMessage::USER_DATA_BYTES)
+        .means("Text for the program, which is copied into trigger messages.");
+
+// Namelists
+
+pub(crate) const NAMES: Attribute = Attribute::new(
+    "NAMES",
+    Domain::Names {
+        max_items: MAX_NAMES as usize,
+    },
+)
+.means("The names, in order. The objects need not exist.");
+pub(crate) const NAMCOUNT: Attribute = Attribute::number("NAMCOUNT", 0..=MAX_NAMES, 0)
+    .is(Stamp)
+    .means("How many names it holds.");
 
 // Channels
 
@@ -214,6 +366,17 @@ pub(crate) const LONGRTY: Attribute = Attribute::number("LONGRTY", 0..=MAX, MAX)
     .means("How many times it redials under LONGTMR, before it stops.");
 pub(crate) const LONGTMR: Attribute = Attribute::number("LONGTMR", 0..=MAX_SECONDS, 3)
     .means("The most seconds between long retries.");
+const USEDLQ: Attribute = Attribute::choice("USEDLQ", &["YES", "NO"]);
+pub(crate) const SENDER_USEDLQ: Attribute =
+    USEDLQ.means("Whether a message too long for the channel is dead-lettered, or holds it up.");
+pub(crate) const RECEIVER_USEDLQ: Attribute = USEDLQ
+    .means("Whether a message that cannot be delivered is dead-lettered, or holds the channel up.");
+pub(crate) const MRRTY: Attribute = Attribute::number("MRRTY", 0..=MAX, 10).means(
+    "A message for a full or put-inhibited queue is dead-lettered \
+     after this many times MRTMR without progress.",
+);
+pub(crate) const MRTMR: Attribute = Attribute::number("MRTMR", 0..=MAX, 1_000)
+    .means("The milliseconds that each of MRRTY's retries stands for.");
 
 // Listeners
 

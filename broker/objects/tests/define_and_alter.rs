@@ -62,7 +62,9 @@ fn shown(definition: &Definition, keywords: &str) -> String {
 fn every_attribute_reaches_its_field() {
     let catalog = &mut catalog();
     let settings = "put=disabled DefPsist=Yes DEFPRTY=4 GET=DISABLED MAXDEPTH=7 MAXMSGL=8 \
-                    USAGE=XMITQ MSGDLVSQ=FIFO DEFSOPT=EXCL";
+                    USAGE=XMITQ MSGDLVSQ=FIFO DEFSOPT=EXCL BOTHRESH=3 BOQNAME=BAD TRIGTYPE=DEPTH \
+                    TRIGDPTH=5 TRIGMPRI=6 TRIGDATA=data INITQ=INIT PROCESS=p QDEPTHHI=90 \
+                    QDPLOEV=ENABLED DISTL=YES";
     let put = PutDefaults {
         put_enabled: false,
         persistent: true,
@@ -77,6 +79,25 @@ fn every_attribute_reaches_its_field() {
         fifo: true,
         shareable: true,
         default_exclusive: true,
+        backout_threshold: 3,
+        backout_queue: "BAD".parse().ok(),
+        dynamic: None,
+        trigger: TriggerConfig {
+            enabled: false,
+            kind: TriggerType::Depth,
+            depth: 5,
+            priority: 6,
+            data: "data".into(),
+            initiation_queue: "INIT".parse().ok(),
+            process: Some("p".into()),
+        },
+        events: DepthEvents {
+            high_percent: 90,
+            low_percent: 20,
+            high: false,
+            low: true,
+            full: true,
+        },
     };
     let config = define(catalog, Qlocal, "Q", settings);
     assert_eq!(config, Config::LocalQueue(expected));
@@ -90,6 +111,43 @@ fn every_attribute_reaches_its_field() {
     let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 RNAME=q RQMNAME=B XMITQ=";
     let config = define(catalog, Qremote, "R", settings);
     assert_eq!(config, Config::RemoteQueue(expected));
+
+    let expected = AliasQueueConfig {
+        put,
+        get_enabled: true,
+        target: "Q".parse().ok(),
+    };
+    let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 targq=Q TARGTYPE=QUEUE";
+    let config = define(catalog, Qalias, "A", settings);
+    assert_eq!(config, Config::AliasQueue(expected));
+
+    let expected = ProcessConfig {
+        application_type: 6,
+        application_id: "/bin/p".into(),
+        environment: "&".into(),
+        user_data: "u".into(),
+    };
+    let config = define(
+        catalog,
+        Process,
+        "Q",
+        "APPLICID=/bin/p ENVRDATA=& USERDATA=u",
+    );
+    assert_eq!(config, Config::Process(expected));
+
+    let expected = ReceiverConfig {
+        limits: ChannelLimits {
+            batch_messages: 7,
+            message_bytes: 0,
+            fast: false,
+        },
+        use_dead_letter_queue: false,
+        retry_count: 10,
+        retry_interval: Duration::from_millis(25),
+    };
+    let settings = "CHLTYPE=RCVR BATCHSZ=7 MAXMSGL=0 NPMSPEED=NORMAL USEDLQ=NO MRTMR=25";
+    let config = define(catalog, Channel, "R", settings);
+    assert_eq!(config, Config::Receiver(expected));
 
     let expected = SenderConfig {
         connection_name: "b(1415)".into(),
@@ -105,6 +163,7 @@ fn every_attribute_reaches_its_field() {
         short_retry_interval: Duration::from_secs(3),
         long_retry_count: 999_999_999,
         long_retry_interval: Duration::from_secs(9),
+        use_dead_letter_queue: true,
     };
     let config = define(
         catalog,
@@ -127,9 +186,49 @@ fn every_attribute_reaches_its_field() {
         max_handles: 256,
         max_uncommitted: 5,
         default_transmission_queue: "HUB".parse().ok(),
+        dead_letter_queue: "SYSTEM.DEAD.LETTER.QUEUE".parse().ok(),
+        trigger_interval: Duration::from_millis(999_999_999),
+        performance_events: false,
+        max_property_bytes: None,
     };
     let altered = alter(catalog, Qmgr, "", "MAXUMSGS=5 DEFXMITQ=HUB").unwrap();
+    assert_eq!(altered.config(), Config::QueueManager(expected.clone()));
+    assert_eq!(shown(&altered, "QMNAME CCSID"), "QM 1208");
+
+    let expected = QueueManagerConfig {
+        max_uncommitted: 10_000,
+        default_transmission_queue: None,
+        dead_letter_queue: None,
+        trigger_interval: Duration::ZERO,
+        performance_events: true,
+        max_property_bytes: Some(0),
+        ..expected
+    };
+    let altered = alter(
+        catalog,
+        Qmgr,
+        "",
+        "DEADQ= TRIGINT=0 PERFMEV=ENABLED MAXPROPL=0",
+    )
+    .unwrap();
     assert_eq!(altered.config(), Config::QueueManager(expected));
+}
+
+#[test]
+fn an_application_type_is_a_keyword_or_a_number() {
+    for (given, number) in [
+        ("unix", 6),
+        ("DEF", 6),
+        ("WINDOWSNT", 11),
+        ("CICS", 1),
+        ("65536", 65536),
+    ] {
+        let config = define(&mut catalog(), Process, "P", &format!("APPLTYPE={given}"));
+        assert!(
+            matches!(config, Config::Process(p) if p.application_type == number),
+            "{given}"
+        );
+    }
 }
 
 #[test]
@@ -185,6 +284,19 @@ fn each_mistake_has_its_reason() {
         (Qlocal, "N", &long_description, 4005),
         (Qremote, "N", "RNAME=A-B", 4005),
         (Listener, "N", "PORT=65536", 4005),
+        (Qalias, "Q", "", 4002),
+        (Qmodel, "Q", "", 4002),
+        (Process, "A-B", "", 2152),
+        (Namelist, "", "", 2152),
+        (Qlocal, "N", "DEFTYPE=PERMDYN", 4005),
+        (Qmodel, "N", "DEFTYPE=PREDEFINED", 4005),
+        (Qlocal, "N", "PROCESS=A-B", 4005),
+        (Qlocal, "N", "TRIGDPTH=0", 4005),
+        (Qlocal, "N", "QDEPTHHI=101", 4005),
+        (Qalias, "N", "TARGET=A TARGQ=B", 4005),
+        (Qalias, "N", "TARGTYPE=TOPIC", 4005),
+        (Process, "N", "APPLTYPE=-1", 4005),
+        (Process, "N", "APPLTYPE=PDP11", 4005),
     ] {
         let result = catalog.define(&request(object_type, name, settings), LATER);
         assert_eq!(result.unwrap_err().reason().code(), code, "{settings}");
@@ -203,6 +315,115 @@ fn each_mistake_has_its_reason() {
     like.like = "Q".into();
     let error = catalog.define(&like, LATER).unwrap_err();
     assert_eq!(error.reason(), Reason::LIKE_OBJECT_WRONG_TYPE);
+}
+
+#[test]
+fn text_for_a_trigger_message_is_limited_in_bytes() {
+    for (object_type, keyword, bytes) in [
+        (Qlocal, "TRIGDATA", 64),
+        (Process, "APPLICID", 256),
+        (Process, "ENVRDATA", 128),
+        (Process, "USERDATA", 128),
+    ] {
+        let fits = format!("{keyword}={}", "é".repeat(bytes / 2));
+        let define = |settings: &str| catalog().define(&request(object_type, "N", settings), LATER);
+        assert_eq!(shown(&define(&fits).unwrap(), keyword).len(), bytes);
+        let error = define(&format!("{fits}x")).unwrap_err();
+        assert!(
+            error.cause().contains(&format!("{} bytes", bytes + 1)),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_namelist_holds_up_to_256_names_in_order() {
+    let define = |object_type, keyword: &str, names: &[&str]| {
+        let mut request = request(object_type, "N", "");
+        let names = Value::List(names.iter().map(|&name| name.into()).collect());
+        request.attributes.insert(keyword.into(), names.to_wire());
+        catalog().define(&request, LATER)
+    };
+    let list = define(Namelist, "NAMES", &["B", "a  ", "B"]).unwrap();
+    assert_eq!(shown(&list, "NAMES NAMCOUNT"), "B,a,B 3");
+    assert_eq!(Definition::from_object(&list.to_object()).unwrap(), list);
+    for (names, count) in [(&[" "][..], "0"), (&["A"; 256], "256")] {
+        assert_eq!(
+            shown(&define(Namelist, "NAMES", names).unwrap(), "NAMCOUNT"),
+            count
+        );
+    }
+    for (result, fault) in [
+        (define(Namelist, "NAMES", &["A"; 257]), "257 names"),
+        (define(Namelist, "NAMES", &["A", "B-C"]), "B-C"),
+        (define(Qalias, "TARGET", &["A"]), "not a list"),
+    ] {
+        let error = result.unwrap_err();
+        assert!(error.cause().contains(fault), "{error}");
+    }
+}
+
+#[test]
+fn a_model_makes_a_dynamic_local_queue() {
+    let mut catalog = catalog();
+    define(
+        &mut catalog,
+        Qmodel,
+        "KEPT",
+        "DEFTYPE=PERMDYN MAXDEPTH=9 INITQ=I",
+    );
+    let dynamic = |queue: &Definition| match queue.config() {
+        Config::LocalQueue(config) => config.dynamic,
+        other => panic!("{other:?}"),
+    };
+    let reply = catalog
+        .instantiate("SYSTEM.DEFAULT.MODEL.QUEUE", "AMQ.1", LATER)
+        .unwrap();
+    assert_eq!(shown(&reply, "SHARE DEFSOPT"), "false EXCL");
+    assert_eq!(dynamic(&reply), Some(Dynamic::Temporary));
+
+    let queue = catalog.instantiate("KEPT", "Q", LATER).unwrap();
+    assert_eq!(
+        shown(&queue, "MAXDEPTH INITQ CRDATE ALTDATE"),
+        "9 I 2028-02-29 2028-02-29"
+    );
+    assert_eq!(Definition::from_object(&queue.to_object()).unwrap(), queue);
+    catalog.insert(queue);
+    let altered = alter(&catalog, Qlocal, "Q", "MAXDEPTH=1").unwrap();
+    assert_eq!(dynamic(&altered), Some(Dynamic::Permanent));
+
+    let mut like = request(Qlocal, "COPY", "");
+    like.like = "Q".into();
+    assert_eq!(dynamic(&catalog.define(&like, LATER).unwrap()), None);
+
+    for (model, name, code) in [
+        ("KEPT", "Q", 2100),
+        ("KEPT", "KEPT", 2100),
+        ("KEPT", "A-B", 2152),
+        ("Q", "N", 4002),
+        ("NONE", "N", 2085),
+    ] {
+        let error = catalog.instantiate(model, name, LATER).unwrap_err();
+        assert_eq!(error.reason().code(), code, "{error}");
+    }
+}
+
+#[test]
+fn the_standard_objects_include_a_dead_letter_queue_that_takes_anything() {
+    let mut catalog = catalog();
+    for request in standard_objects() {
+        catalog.insert(catalog.define(&request, CREATED).unwrap());
+    }
+    let name = shown(catalog.find(Qmgr, "").unwrap(), "DEADQ");
+    let queue = catalog.find(Qlocal, &name).unwrap();
+    assert_eq!(shown(queue, "MAXDEPTH MAXMSGL"), "999999999 104857600");
+    for name in [
+        "SYSTEM.DEFAULT.INITIATION.QUEUE",
+        "SYSTEM.CHANNEL.INITQ",
+        "SYSTEM.ADMIN.PERFM.EVENT",
+    ] {
+        assert!(!catalog.find(Qlocal, name).unwrap().is_template());
+    }
 }
 
 #[test]
