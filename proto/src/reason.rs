@@ -21,7 +21,7 @@ impl Reason {
     /// Takes a name such as `Q_FULL` or `MQRC_Q_FULL`, in any case.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.to_ascii_uppercase();
-        let bare = ["MQRC_", "MQRCCF_"]
+        let bare = ["MQRC_", "MQRCCF_", "MQFB_"]
             .iter()
             .find_map(|prefix| name.strip_prefix(prefix));
         Self::ALL
@@ -83,6 +83,9 @@ macro_rules! reasons {
 }
 
 reasons! {
+    265 APPL_CANNOT_BE_STARTED "A trigger monitor could not start the program that a process definition names." "Check the process's APPLICID.";
+    266 TM_ERROR "A message on an initiation queue is not a trigger message." "Put nothing else on an initiation queue.";
+    267 APPL_TYPE_ERROR "A process definition's APPLTYPE is not one that this trigger monitor starts." "Set it to UNIX or DEF.";
     2001 ALIAS_BASE_Q_TYPE_ERROR "An alias names another alias or a model queue." "Set its TARGET to a local or remote queue.";
     2002 ALREADY_CONNECTED "The connection has already said Hello." "Send Hello once, as the first request.";
     2003 BACKED_OUT "The unit of work was backed out instead of committed." "Do its work again.";
@@ -218,6 +221,8 @@ reasons! {
     5008 VERSION_NOT_SUPPORTED "The data or the partner needs another version of FerryMQ." "Upgrade the older one.";
     5009 NO_CHANNEL_FOR_XMIT_Q "No sender channel serves the transmission queue." "Define one with CHLTYPE(SDR) and this XMITQ.";
     5010 ROUTING_LOOP "The message has crossed too many channels, so its route is a loop." "Correct the remote queue and queue manager alias definitions along it.";
+    5011 CLIENT_REPLACED "A newer connection has the same client name, so this one was ended." "Give each running producer a name of its own.";
+    5012 OPERATION_REPEATED "A named client used an operation number that is not above its last." "Go on from the number that the queue manager reports at connection.";
 }
 
 #[cfg(test)]

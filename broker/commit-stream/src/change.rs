@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ferrymq_proto::{Message, Timestamp};
+use ferrymq_proto::{Message, MessageFlags, Timestamp};
 
 use crate::{Place, QueueId, Record, RecordKey};
 
@@ -66,6 +66,12 @@ impl StreamPosition {
 }
 
 impl Entry {
+    /// Whether it is a segment, or in a group.
+    pub fn is_grouped(&self) -> bool {
+        self.message.descriptor.flags.intersects(MessageFlags::SEGMENT | MessageFlags::IN_GROUP)
+    }
+
+
     pub fn expires(&self) -> Option<Timestamp> {
         self.message
             .descriptor

@@ -27,6 +27,8 @@ pub enum Record {
     Confirmed { link: LinkKey, position: Position },
     /// A batch that a sender may have sent.
     Claim { link: LinkKey, claim: Claim },
+    /// The number of a named client's last operation that took effect.
+    ClientOperation { client: ClientKey, operation: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +40,7 @@ pub enum RecordKey {
     Confirmed(LinkKey),
     /// By the claim's first sequence number.
     Claim(LinkKey, u64),
+    ClientOperation(ClientKey),
 }
 
 /// A channel with one incarnation of one partner. Its records outlive the channel's definition.
@@ -45,6 +48,13 @@ pub enum RecordKey {
 pub struct LinkKey {
     pub channel: ChannelName,
     pub partner: Partner,
+}
+
+/// The name that a client gave itself, within its authenticated user.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientKey {
+    pub user: String,
+    pub name: String,
 }
 
 /// What operators and first contact have decided about a channel.
@@ -82,6 +92,7 @@ impl Record {
             Self::Received { link, .. } => RecordKey::Received(link.clone()),
             Self::Confirmed { link, .. } => RecordKey::Confirmed(link.clone()),
             Self::Claim { link, claim } => RecordKey::Claim(link.clone(), claim.first_sequence),
+ Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
         }
     }
 }

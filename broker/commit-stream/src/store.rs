@@ -31,6 +31,8 @@ pub struct PageSummary {
     pub queue: QueueId,
     pub number: PageNumber,
     pub published: Slots,
+    /// Those of them that are segments, or in a group.
+    pub grouped: Slots,
     /// No message here expires before this. `None` if none expires at all.
     pub earliest_expiry: Option<Timestamp>,
     /// The slots that have been backed out, in order, and how often.

@@ -3,175 +3,51 @@
 //! A message is put hidden, and published when its unit of work commits. A get, a push or a channel
 //! hides it again, and then either removes it or returns it to the same place.
 
-mod index;
+mod expiry;
+mod group_index;
+mod id_index;
+mod indexing;
+mod local;
 mod pages;
 mod paging;
+mod place_set;
 mod search;
+mod selection;
 
 use std::{
     collections::VecDeque,
     ops::{Index, IndexMut},
-    sync::Arc,
 };
 
-use ferrymq_commit_stream::{Change, Entry, Load, Place, QueueId, StreamPosition};
+use ferrymq_commit_stream::{Change, Entry, Load, PageSummary, Place, QueueId, StreamPosition};
 use ferrymq_objects::LocalQueueConfig;
-use ferrymq_proto::{Error, Message, QueueName, Reason, Timestamp};
+use ferrymq_proto::{QueueName, Timestamp};
 use rustc_hash::FxHashMap;
 
+use self::{expiry::Expiry, paging::QUEUE_RESIDENT_BYTES};
 pub use self::{
-    index::Selector,
-    search::{Found, Search},
+    group_index::GroupPosition,
+    local::{Queue, Waiter, get_inhibited},
+    search::{Found, Scope, Search},
+    selection::Selection,
 };
-use self::{pages::Pages, paging::QUEUE_RESIDENT_BYTES};
-use crate::{
-    SessionId,
-    journal::{AT_ONCE, Journal},
-};
+use crate::journal::{AT_ONCE, Journal};
 
 pub struct Queues {
     pub journal: Journal,
     queues: FxHashMap<QueueId, Queue>,
     next_id: u64,
-    /// Queues whose waiters must be looked at.
+    /// Queues that must be looked at before the engine rests.
     stirred: VecDeque<QueueId>,
     /// A queue that refused a put has lost a message since.
     room_made: bool,
     /// Loads to ask for, each once its commit is durable.
     loads: Vec<(StreamPosition, Load)>,
+    expired: Vec<Entry>,
     /// Rises as the engine works, and dates the use of pages.
     tick: u64,
     /// Bytes taken into memory since the total was last checked.
     growth: usize,
-}
-
-pub struct Queue {
-    pub id: QueueId,
-    pub name: QueueName,
-    pub config: LocalQueueConfig,
-    pub pages: Pages,
-    /// Whatever shows a message of this queue waits for this commit.
-    pub depends_on: StreamPosition,
-    pub waiters: Vec<Waiter>,
-    pub usage: Usage,
-    pub refused_put: bool,
-    index: Option<index::Index>,
-    load_failure: Option<Error>,
-    stirred: bool,
-}
-
-/// Who has the queue open, and what they have under way.
-#[derive(Default)]
-pub struct Usage {
-    pub handles: u32,
-    pub input_handles: u32,
-    pub output_handles: u32,
-    pub exclusive: bool,
-    pub uncommitted_puts: u64,
-    pub uncommitted_gets: u64,
-    pub open_claims: u64,
-    /// The messages in those claims.
-    pub in_doubt: u64,
-    pub last_put: Option<Timestamp>,
-    pub last_get: Option<Timestamp>,
-}
-
-/// One who wants the queue's next messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waiter {
-    Handle(SessionId, u32),
-    Sender(SessionId),
-}
-
-impl Queue {
-    /// CURDEPTH.
-    pub fn depth(&self) -> u64 {
-        self.pages.count() - self.usage.uncommitted_gets
-    }
-
-    pub fn check_get_enabled(&self) -> Result<(), Error> {
-        if self.config.get_enabled {
-            return Ok(());
-        }
-        let cause = format!("queue {} has GET(DISABLED)", self.name);
-        Err(Error::new(Reason::GET_INHIBITED, cause).with_object(&self.name))
-    }
-
-    pub fn check_input_free(&self, exclusive: bool) -> Result<(), Error> {
-        let held = match self.usage.exclusive {
-            true => "exclusive input",
-            false if exclusive && self.usage.input_handles > 0 => "input",
-            false => return Ok(()),
-        };
-        let cause = format!("queue {} is already open for {held}", self.name);
-        Err(Error::new(Reason::OBJECT_IN_USE, cause).with_object(&self.name))
-    }
-
-    /// A queue with open claims serves only their channel.
-    pub fn check_nothing_in_doubt(&self) -> Result<(), Error> {
-        if self.usage.open_claims == 0 {
-            return Ok(());
-        }
-        let cause = format!(
-            "queue {} has {} messages in doubt with a channel",
-            self.name, self.usage.in_doubt
-        );
-        Err(Error::new(Reason::OBJECT_IN_USE, cause)
-            .with_object(&self.name)
-            .with_remedy(Reason::CHANNEL_INDOUBT.remedy()))
-    }
-
-    /// A message that a search has just found, as its receiver should see it at `now`.
-    pub fn outgoing(&self, place: Place, now: Timestamp) -> Arc<Message> {
-        let page = self
-            .pages
-            .page(place.page())
-            .expect("a found message has a page");
-        let entry = page
-            .entry(place.slot())
-            .expect("a found message is in memory");
-        let mut message = entry.message.clone();
-        let backout_count = page.backout_count(place.slot());
-        if backout_count > 0 || message.descriptor.expiry.is_some() {
-            let descriptor = &mut Arc::make_mut(&mut message).descriptor;
-            descriptor.backout_count = backout_count;
-            let waited = now.since(entry.arrived);
-            descriptor.expiry = descriptor
-                .expiry
-                .map(|lifetime| lifetime.saturating_sub(waited));
-        }
-        message
-    }
-
-    fn lane_for(&self, message: &Message) -> usize {
-        const HIGHEST: u32 = Place::PRIORITIES as u32 - 1;
-        let own = message.descriptor.priority.filter(|_| !self.config.fifo);
-        (HIGHEST - own.unwrap_or(self.config.put.priority).min(HIGHEST)) as usize
-    }
-
-    /// Hands a resident message to the store, unless it has it already.
-    fn store(&mut self, place: Place, journal: &mut Journal) {
-        let Some(page) = self.pages.page_mut(place.page()) else {
-            return;
-        };
-        if page.stored.insert(place.slot()) {
-            let entry = page
-                .entry(place.slot())
-                .expect("an unstored message is in memory")
-                .clone();
-            page.stored_by = journal.push(Change::MessageStored {
-                queue: self.id,
-                place,
-                entry,
-            });
-        }
-    }
-
-    fn stir(&mut self, stirred: &mut VecDeque<QueueId>) {
-        if !std::mem::replace(&mut self.stirred, true) {
-            stirred.push_back(self.id);
-        }
-    }
 }
 
 impl Queues {
@@ -183,9 +59,19 @@ impl Queues {
             stirred: VecDeque::new(),
             room_made: false,
             loads: Vec::new(),
+            expired: Vec::new(),
             tick: 0,
             growth: 0,
         }
+    }
+
+    /// Returns whether the page fits a queue.
+    pub fn restore(&mut self, page: PageSummary) -> bool {
+        let sound = page.number.place(0).lane() < Place::PRIORITIES;
+        let Some(queue) = self.queues.get_mut(&page.queue).filter(|_| sound) else { return false };
+        queue.expiry.note(page.earliest_expiry);
+        queue.pages.restore(page);
+        true
     }
 
     pub fn get(&self, id: QueueId) -> Option<&Queue> {
@@ -196,7 +82,7 @@ impl Queues {
         self.queues.get_mut(&id)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Queue> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Queue> {
         self.queues.values()
     }
 
@@ -207,145 +93,138 @@ impl Queues {
     /// Creates the queue, or gives it a new configuration.
     pub fn configure(&mut self, id: QueueId, name: QueueName, config: LocalQueueConfig) {
         self.next_id = self.next_id.max(id.0 + 1);
-        let queue = self.queues.entry(id).or_insert_with(|| Queue {
-            id,
-            name,
-            config: config.clone(),
-            pages: Pages::new(),
-            depends_on: AT_ONCE,
-            waiters: Vec::new(),
-            usage: Usage::default(),
-            refused_put: false,
-            index: None,
-            load_failure: None,
-            stirred: false,
-        });
+        let queue = self.queues.entry(id).or_insert_with(|| Queue::new(id, name, config.clone()));
         queue.config = config;
         queue.stir(&mut self.stirred);
     }
 
     pub fn clear(&mut self, id: QueueId) {
-        let after = self.journal.push(Change::QueueEmptied { queue: id });
-        let queue = &mut self[id];
+        let queue = existing(&mut self.queues, id);
+        if queue.pages.pages_from(Place::FIRST.page()).any(|(_, page)| !page.stored.is_empty()) {
+            queue.depends_on = self.journal.push(Change::QueueEmptied { queue: id });
+        }
         queue.pages.clear();
-        queue.index = None;
-        queue.depends_on = after;
+        (queue.ids, queue.groups, queue.expiry) = (None, None, Expiry::default());
         self.room_made = true;
     }
 
+    /// From here on, changes to the messages that it held are passed over.
     pub fn delete(&mut self, id: QueueId) {
         self.clear(id);
-        self.queues.remove(&id);
+        self[id].deleted = true;
+        self.stir(id);
     }
 
-    /// Adds a message, hidden until it is published.
+    /// Adds a message, hidden until it is published or withdrawn.
     pub fn put(&mut self, id: QueueId, entry: Entry) -> Place {
         let queue = existing(&mut self.queues, id);
-        let place = queue.pages.append(queue.lane_for(&entry.message), &entry);
-        queue.usage.last_put = Some(entry.arrived);
-        if let Some(index) = &mut queue.index {
-            index.insert(place, &entry.message.descriptor);
+        let place = queue.append(&entry);
+        queue.usage.uncommitted_puts += 1;
+        if queue.note_deeper() {
+            queue.stir(&mut self.stirred);
         }
         // Behind a backlog it will not be needed for a while, and the head is worth more.
         if queue.pages.resident_bytes() < QUEUE_RESIDENT_BYTES {
             self.growth += queue.pages.keep(place, entry, self.tick);
         } else if let Some(page) = queue.pages.page_mut(place.page()) {
             page.stored.insert(place.slot());
-            page.stored_by = self.journal.push(Change::MessageStored {
-                queue: id,
-                place,
-                entry,
-            });
+            page.stored_by = self.journal.push(Change::MessageStored { queue: id, place, entry });
         }
         place
     }
 
-    /// Writes a hidden message ahead of its commit, so that the commit itself stays small.
+    /// Writes a hidden, persistent message ahead of its commit, so that the commit stays small.
     pub fn stage(&mut self, id: QueueId, place: Place) {
-        existing(&mut self.queues, id).store(place, &mut self.journal);
+        let queue = existing(&mut self.queues, id);
+        if queue.pages.page(place.page()).is_some_and(|page| page.persistent.contains(place.slot())) {
+            queue.store(place, &mut self.journal);
+        }
     }
 
     /// Commits a put. Returns the commit that its acknowledgement must wait for.
     pub fn publish(&mut self, id: QueueId, place: Place) -> StreamPosition {
         let queue = existing(&mut self.queues, id);
+        queue.usage.uncommitted_puts -= 1;
         queue.stir(&mut self.stirred);
-        if !queue.pages.show(place).persistent.contains(place.slot()) {
+        if !queue.show(place).is_some_and(|page| page.persistent.contains(place.slot())) {
             return AT_ONCE;
         }
         queue.store(place, &mut self.journal);
-        queue.depends_on = self
-            .journal
-            .push(Change::MessagePublished { queue: id, place });
+        queue.depends_on = self.journal.push(Change::MessagePublished { queue: id, place });
         queue.depends_on
+    }
+
+    /// Undoes a put.
+    pub fn withdraw(&mut self, id: QueueId, place: Place) {
+        self[id].usage.uncommitted_puts -= 1;
+        self.drop_message(id, place);
     }
 
     /// Hides a message for an uncommitted get, after which it no longer counts in the depth.
     pub fn take(&mut self, id: QueueId, place: Place) {
-        let queue = existing(&mut self.queues, id);
-        queue.pages.hide(place);
-        queue.usage.uncommitted_gets += 1;
-        self.room_made |= std::mem::take(&mut queue.refused_put);
+        self[id].hide(place);
+        self[id].usage.uncommitted_gets += 1;
+        self.note_shallower(id);
     }
 
-    /// Returns a hidden, published message to its place.
-    pub fn release(&mut self, id: QueueId, place: Place) {
-        let queue = existing(&mut self.queues, id);
-        queue.pages.show(place);
-        queue.stir(&mut self.stirred);
+    /// Commits such a get. Returns the commit after which the message cannot come back.
+    pub fn remove_taken(&mut self, id: QueueId, place: Place) -> StreamPosition {
+        let usage = &mut self[id].usage;
+        usage.uncommitted_gets -= 1;
+        usage.removed += 1;
+        self.drop_message(id, place)
     }
 
-    /// As `release`, and counts it against the message.
+    /// Undoes such a get, and counts that against the message.
     pub fn back_out(&mut self, id: QueueId, place: Place) {
         let queue = existing(&mut self.queues, id);
+        queue.usage.uncommitted_gets -= 1;
         queue.stir(&mut self.stirred);
-        let page = queue.pages.show(place);
+        let Some(page) = queue.show(place) else { return };
         let count = page.count_backout(place.slot());
         if page.persistent.contains(place.slot()) {
-            queue.depends_on = self.journal.push(Change::MessageBackedOut {
-                queue: id,
-                place,
-                count,
-            });
+            queue.depends_on = self.journal.push(Change::MessageBackedOut { queue: id, place, count });
         }
+    }
+
+    /// Returns a reserved, locked or claimed message to its place.
+    pub fn release(&mut self, id: QueueId, place: Place) {
+        self[id].show(place);
+        self.stir(id);
     }
 
     /// Returns the commit after which the message cannot come back.
     pub fn remove(&mut self, id: QueueId, place: Place) -> StreamPosition {
-        let queue = existing(&mut self.queues, id);
-        let removed = queue.pages.remove(place);
-        if let Some(index) = &mut queue.index {
-            index.sweep_if_stale(&queue.pages);
-        }
-        self.room_made |= std::mem::take(&mut queue.refused_put);
-        if !removed.stored {
-            return AT_ONCE;
-        }
-        let after = self
-            .journal
-            .push(Change::MessageRemoved { queue: id, place });
-        if removed.persistent { after } else { AT_ONCE }
+        self[id].usage.removed += 1;
+        let after = self.drop_message(id, place);
+        self.note_shallower(id);
+        after
     }
 
-    /// Undoes a put that is part of something larger which was refused. That makes no room for it.
-    pub fn withdraw(&mut self, id: QueueId, place: Place) {
-        let refused = std::mem::take(&mut self[id].refused_put);
-        self.remove(id, place);
-        self[id].refused_put = refused;
-    }
-
-    /// Has the queue's waiters looked at before the engine rests.
+    /// Has the queue looked at before the engine rests.
     pub fn stir(&mut self, id: QueueId) {
         if let Some(queue) = self.queues.get_mut(&id) {
             queue.stir(&mut self.stirred);
         }
     }
 
-    pub fn next_stirred(&mut self) -> Option<QueueId> {
+    pub fn stir_all(&mut self) {
+        self.queues.values_mut().for_each(|queue| queue.stir(&mut self.stirred));
+    }
+
+    /// The next queue whose waiters must be served. Its background work has been moved on.
+    pub fn next_stirred(&mut self, now: Timestamp) -> Option<QueueId> {
         loop {
-            if let Some(queue) = self.queues.get_mut(&self.stirred.pop_front()?) {
-                queue.stirred = false;
-                return Some(queue.id);
+            let Some(queue) = self.queues.get_mut(&self.stirred.pop_front()?) else { continue };
+            let id = queue.id;
+            (queue.stirred, queue.assembling) = (false, false);
+            if queue.deleted && queue.usage.handles == 0 && !queue.has_uncommitted_work() {
+                self.queues.remove(&id);
+                continue;
             }
+            queue.continue_scans(&mut self.loads);
+            self.continue_sweep(id, now);
+            return Some(id);
         }
     }
 
@@ -356,6 +235,30 @@ impl Queues {
 
     pub fn take_room_made(&mut self) -> bool {
         std::mem::take(&mut self.room_made)
+    }
+
+    fn note_shallower(&mut self, id: QueueId) {
+        let queue = existing(&mut self.queues, id);
+        self.room_made |= std::mem::take(&mut queue.refused_put);
+        if queue.note_shallower() {
+            queue.stir(&mut self.stirred);
+        }
+    }
+
+    fn drop_message(&mut self, id: QueueId, place: Place) -> StreamPosition {
+        let queue = existing(&mut self.queues, id);
+        if queue.deleted {
+            queue.stir(&mut self.stirred);
+            return AT_ONCE;
+        }
+        let removed = queue.pages.remove(place);
+        queue.ids.iter_mut().for_each(|ids| ids.index.sweep_if_stale(&queue.pages));
+        queue.groups.iter_mut().for_each(|groups| groups.index.remove(place, &queue.pages));
+        if !removed.stored {
+            return AT_ONCE;
+        }
+        let after = self.journal.push(Change::MessageRemoved { queue: id, place });
+        if removed.persistent { after } else { AT_ONCE }
     }
 }
 
@@ -374,5 +277,5 @@ impl IndexMut<QueueId> for Queues {
 }
 
 fn existing(queues: &mut FxHashMap<QueueId, Queue>, id: QueueId) -> &mut Queue {
-    queues.get_mut(&id).expect("a queue in use is not deleted")
+    queues.get_mut(&id).expect("a queue lingers while it is in use")
 }

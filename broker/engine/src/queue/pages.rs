@@ -15,8 +15,9 @@ pub struct Pages {
     cached: BTreeSet<PageNumber>,
     /// The next place in each lane.
     tails: [Place; Place::PRIORITIES],
-    count: u64,
-    resident_count: u64,
+    lane_counts: [u64; Place::PRIORITIES],
+ count: u64,
+ resident_count: u64,
     resident_bytes: usize,
 }
 
@@ -26,6 +27,8 @@ pub struct Page {
     /// Committed, and not taken, reserved or claimed.
     pub available: Slots,
     pub persistent: Slots,
+    /// Segments, and members of groups.
+ pub grouped: Slots,
     /// Handed to the store. Every message is stored, or resident, or both.
     pub stored: Slots,
     pub resident: Slots,
@@ -52,8 +55,7 @@ impl Pages {
             ready: BTreeSet::new(),
             cached: BTreeSet::new(),
             tails: std::array::from_fn(Place::start_of_lane),
-            count: 0,
-            resident_count: 0,
+            lane_counts: [0; Place::PRIORITIES], count: 0, resident_count: 0,
             resident_bytes: 0,
         }
     }
@@ -63,13 +65,14 @@ impl Pages {
         let page = Page {
             present: slots,
             available: slots,
-            persistent: slots,
+            persistent: slots, grouped: summary.grouped & slots,
             stored: slots,
             earliest_expiry: summary.earliest_expiry,
             backout_counts: summary.backout_counts.into_iter().collect(),
             ..Page::default()
         };
         self.count += slots.len() as u64;
+ self.lane_counts[summary.number.place(0).lane()] += slots.len() as u64;
         self.ready.insert(summary.number);
         self.pages.insert(summary.number, page);
         self.start_after(summary.number);
@@ -83,6 +86,11 @@ impl Pages {
 
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// How many are queued at this priority or above.
+    pub fn count_from_priority(&self, priority: u32) -> u64 {
+        self.lane_counts[..=lane_of(priority)].iter().sum()
     }
 
     pub fn resident_bytes(&self) -> usize {
@@ -168,12 +176,14 @@ impl Pages {
         if entry.message.descriptor.is_persistent() {
             page.persistent.insert(place.slot());
         }
-        page.earliest_expiry = page
+        if entry.is_grouped() { page.grouped.insert(place.slot()); }
+ page.earliest_expiry = page
             .earliest_expiry
             .into_iter()
             .chain(entry.expires())
             .min();
         self.count += 1;
+ self.lane_counts[lane] += 1;
         place
     }
 
@@ -197,6 +207,7 @@ impl Pages {
         let (number, slot) = (place.page(), place.slot());
         let page = present_page(&mut self.pages, place);
         page.present.remove(slot);
+ page.grouped.remove(slot);
         page.backout_counts.remove(&(slot as u16));
         let removed = Removed {
             stored: page.stored.remove(slot),
@@ -220,6 +231,7 @@ impl Pages {
             self.pages.remove(&number);
         }
         self.count -= 1;
+ self.lane_counts[place.lane()] -= 1;
         removed
     }
 
@@ -287,6 +299,11 @@ impl Page {
         *count = count.saturating_add(1);
         *count
     }
+}
+
+/// Priorities above the highest share its lane.
+pub fn lane_of(priority: u32) -> usize {
+    (Place::PRIORITIES - 1).saturating_sub(priority as usize)
 }
 
 fn present_page(pages: &mut BTreeMap<PageNumber, Page>, place: Place) -> &mut Page {

@@ -5,7 +5,7 @@ use ferrymq_commit_stream::{
 };
 use ferrymq_proto::{Error, Reason};
 
-use super::{Queue, Queues, existing, index::Scan, pages::Page};
+use super::{Queue, Queues, existing,  pages::Page};
 
 /// Past this, a queue's new messages go straight to the store.
 pub const QUEUE_RESIDENT_BYTES: usize = 32 << 20;
@@ -16,7 +16,7 @@ const RESIDENT_BYTES: usize = 96 << 20;
 /// The total is checked after this much growth, and trimmed this far below its limit.
 const TRIM_STEP_BYTES: usize = 8 << 20;
 
-const LOAD_BYTES: usize = 1 << 20;
+pub const LOAD_BYTES: usize = 1 << 20;
 const READ_AHEAD_BYTES: usize = 4 << 20;
 const READ_AHEAD_PAGES: usize = 8;
 
@@ -38,7 +38,7 @@ impl Queues {
         let result = result.and_then(|loaded| queue.check_complete(load, loaded));
         let loaded = result.as_deref().unwrap_or_default();
         match load.part {
-            LoadPart::Descriptors => queue.finish_scan_load(loaded),
+            LoadPart::Descriptors => queue.finish_scan_load(load, loaded),
             LoadPart::Whole => self.growth += queue.finish_whole_load(load.page, loaded, self.tick),
         }
         result
@@ -65,8 +65,8 @@ impl Queues {
             return;
         }
         let mut cached = Vec::new();
-        for queue in self.iter() {
-            cached.extend(
+        // A message being joined needs all of its segments in memory at once.
+ for queue in self.iter().filter(|queue| !queue.assembling) { cached.extend(
                 queue
                     .pages
                     .cached()
@@ -138,63 +138,6 @@ impl Queue {
             }
         }
         self.load(wanted?, true)
-    }
-
-    /// Indexes what is in memory, and asks for the next descriptors that are not.
-    pub(super) fn advance_scan(&mut self) -> Option<(StreamPosition, Load)> {
-        let index = self.index.as_mut()?;
-        let mut scan = index.scan.take_if(|scan| !scan.loading)?;
-        loop {
-            if let Some(page) = self
-                .pages
-                .page(scan.page)
-                .filter(|page| !(scan.unread & page.present).is_empty())
-            {
-                let wanted = scan.unread & page.present;
-                let load = Load {
-                    queue: self.id,
-                    page: scan.page,
-                    wanted,
-                    part: LoadPart::Descriptors,
-                    max_bytes: LOAD_BYTES,
-                };
-                index.scan = Some(Scan {
-                    loading: true,
-                    ..scan
-                });
-                return Some((page.stored_by, load));
-            }
-            let (number, page) = self.pages.pages_from(scan.next_page).next()?;
-            for (slot, entry) in page
-                .resident
-                .iter()
-                .filter_map(|slot| Some((slot, page.entry(slot)?)))
-            {
-                index.insert(number.place(slot), &entry.message.descriptor);
-            }
-            scan = Scan {
-                page: number,
-                unread: page.present - page.resident,
-                next_page: number.next(),
-                loading: false,
-            };
-        }
-    }
-
-    fn finish_scan_load(&mut self, loaded: &[Loaded]) {
-        let Some(index) = &mut self.index else { return };
-        let Some(mut scan) = index.scan.take() else {
-            return;
-        };
-        for one in loaded.iter().filter(|one| one.place.page() == scan.page) {
-            if scan.unread.remove(one.place.slot()) && self.pages.is_present(one.place) {
-                index.insert(one.place, &one.entry.message.descriptor);
-            }
-        }
-        index.scan = Some(Scan {
-            loading: false,
-            ..scan
-        });
     }
 
     /// Returns the bytes taken into memory.

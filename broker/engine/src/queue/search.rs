@@ -3,110 +3,148 @@
 use std::collections::BTreeSet;
 
 use ferrymq_commit_stream::{Place, QueueId};
-use ferrymq_proto::{Error, Timestamp};
+use ferrymq_proto::{Error, MAX_BODY_BYTES, MessageFlags, Reason, Timestamp, v1::Assembly};
 
-use super::{Queue, Queues, Selector, existing, index::Index};
+use super::{GroupPosition, Queue, Queues, Selection, existing, id_index::IdIndex};
 
 pub struct Search<'a> {
-    pub from: Place,
-    pub selector: &'a Selector,
+    pub scope: Scope,
+    pub selection: &'a Selection,
     /// Hidden messages that this searcher may see: its own uncommitted puts.
     pub own: Option<&'a BTreeSet<Place>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Scope {
+    /// The first eligible message from here on.
+    From(Place),
+    /// The message that comes next in a group or logical message.
+    Following(GroupPosition),
+    /// This message, if it is still there.
+    Exactly(Place),
+}
+
 pub enum Found {
-    /// It is in memory until the engine next settles.
-    Message(Place),
+    /// They are in memory until the engine next settles.
+    Message {
+        first: Place,
+        /// The further segments, when they are to be joined.
+        rest: Vec<Place>,
+    },
     /// The store is being read. The queue is stirred when that is done.
     Pending,
     Nothing,
 }
 
-impl Search<'static> {
-    pub const HEAD: Self = Self {
-        from: Place::FIRST,
-        selector: &Selector {
-            msg_id: None,
-            correl_id: None,
-        },
-        own: None,
-    };
+/// Whether a message can be handed over now.
+enum Readiness {
+    Ready,
+    Loading,
+    Expired,
 }
 
 impl Queues {
     /// Discards the expired messages that it meets.
     pub fn search(&mut self, id: QueueId, search: &Search, now: Timestamp) -> Result<Found, Error> {
-        let key = search.selector.key();
-        let mut from = search.from;
+        let selection = search.selection;
+        let key = IdIndex::key(selection).filter(|_| matches!(search.scope, Scope::From(_)));
+        let minds_groups = selection.minds_groups() || matches!(search.scope, Scope::Following(_));
+        let mut from = Place::FIRST;
         loop {
             let queue = existing(&mut self.queues, id);
-            if key.is_some()
-                && queue
-                    .index
-                    .get_or_insert_with(Index::unbuilt)
-                    .scan
-                    .is_some()
-            {
-                queue.check_readable()?;
-                self.loads.extend(queue.advance_scan());
-                if queue
-                    .index
-                    .as_ref()
-                    .is_some_and(|index| index.scan.is_some())
-                {
-                    return Ok(Found::Pending);
-                }
-            }
-            let Some(place) = queue.next_candidate(key, from, search.own) else {
-                return Ok(Found::Nothing);
-            };
-            let Some(entry) = queue.pages.entry(place) else {
-                queue.check_readable()?;
-                self.loads.extend(queue.load(place, key.is_none()));
+            if (key.is_some() && !queue.ids_ready(&mut self.loads)?) || (minds_groups && !queue.groups_ready(&mut self.loads)?) {
                 return Ok(Found::Pending);
-            };
-            from = place.next();
-            if entry.expires().is_some_and(|expiry| expiry <= now) {
-                // An uncommitted one belongs to its unit of work, which will publish or remove it.
-                if queue.pages.is_available(place) {
-                    self.remove(id, place);
-                }
-            } else if search.selector.matches(&entry.message.descriptor) {
-                if key.is_none() {
-                    self.loads.extend(queue.read_ahead(place));
-                }
-                return Ok(Found::Message(place));
+            }
+            let Some(first) = queue.next_candidate(search, key, from) else { return Ok(Found::Nothing) };
+            from = first.next();
+            match self.prepare(id, first, key.is_none(), now)? {
+                Readiness::Loading => return Ok(Found::Pending),
+                Readiness::Expired => continue,
+                Readiness::Ready => {}
+            }
+            let descriptor = &self[id].resident(first).message.descriptor;
+            if !selection.matches(descriptor) {
+                continue;
+            }
+            if selection.assembly != Assembly::Joined || !descriptor.flags.intersects(MessageFlags::SEGMENT) {
+                return Ok(Found::Message { first, rest: Vec::new() });
+            }
+            if let Some(found) = self.gather(id, first, now)? {
+                return Ok(found);
             }
         }
+    }
+
+    /// Brings every segment of a logical message into memory. `None` if one is missing.
+    fn gather(&mut self, id: QueueId, first: Place, now: Timestamp) -> Result<Option<Found>, Error> {
+        let queue = &self[id];
+        let segments = queue.groups.as_ref().and_then(|groups| groups.index.segments_from(first, &queue.pages));
+        let Some((mut rest, length)) = segments else { return Ok(None) };
+        if length > MAX_BODY_BYTES as u64 {
+            let cause = format!("the next message on {} has {length} bytes, which is too many to join", queue.name);
+            return Err(Error::new(Reason::DATA_LENGTH_ERROR, cause)
+                .with_object(&queue.name)
+                .with_remedy("Take its segments in order instead, as `ferry get --complete` does."));
+        }
+        rest.remove(0);
+        for &place in &rest {
+            match self.prepare(id, place, true, now)? {
+                Readiness::Ready => {}
+                Readiness::Expired => return Ok(None),
+                Readiness::Loading => {
+                    self[id].assembling = true;
+                    return Ok(Some(Found::Pending));
+                }
+            }
+        }
+        Ok(Some(Found::Message { first, rest }))
+    }
+
+    /// With `sequential`, the messages after it are read too, as they will be wanted next.
+    fn prepare(&mut self, id: QueueId, place: Place, sequential: bool, now: Timestamp) -> Result<Readiness, Error> {
+        let queue = existing(&mut self.queues, id);
+        let Some(entry) = queue.pages.entry(place) else {
+            queue.load_failure.clone().map_or(Ok(()), Err)?;
+            self.loads.extend(queue.load(place, sequential));
+            return Ok(Readiness::Loading);
+        };
+        if entry.expires().is_some_and(|expiry| expiry <= now) {
+            // An uncommitted one belongs to its unit of work, which will publish or remove it.
+            if queue.pages.is_available(place) {
+                self.discard_expired(id, place);
+            }
+            return Ok(Readiness::Expired);
+        }
+        if sequential {
+            self.loads.extend(queue.read_ahead(place));
+        }
+        Ok(Readiness::Ready)
     }
 }
 
 impl Queue {
-    fn check_readable(&self) -> Result<(), Error> {
-        self.load_failure.clone().map_or(Ok(()), Err)
-    }
-
-    fn next_candidate(
-        &mut self,
-        key: Option<u64>,
-        mut from: Place,
-        own: Option<&BTreeSet<Place>>,
-    ) -> Option<Place> {
-        let Some(key) = key else {
-            let first_own = own.and_then(|own| own.range(from..).next().copied());
-            return self
-                .pages
-                .next_available(from)
-                .into_iter()
-                .chain(first_own)
-                .min();
+    fn next_candidate(&mut self, search: &Search, key: Option<u64>, passed: Place) -> Option<Place> {
+        let Self { pages, ids, groups, .. } = self;
+        let visible = |place: &Place| pages.is_available(*place) || search.own.is_some_and(|own| own.contains(place));
+        let mut from = match search.scope {
+            Scope::From(from) => from.max(passed),
+            Scope::Exactly(place) => return Some(place).filter(|place| *place >= passed).filter(visible),
+            Scope::Following(position) => return groups.as_ref()?.index.at(position).filter(|place| *place >= passed).find(visible),
         };
+        // Each condition moves `from` up to the next place that meets it, until all are met at once.
         loop {
-            let place = self.index.as_mut()?.next(key, from, &self.pages)?;
-            if self.pages.is_available(place) || own.is_some_and(|own| own.contains(&place)) {
-                return Some(place);
+            let first_own = search.own.and_then(|own| own.range(from..).next().copied());
+            let visible = pages.next_available(from).into_iter().chain(first_own).min()?;
+            from = visible;
+            if let Some(key) = key {
+                from = ids.as_mut()?.index.next(key, from, pages)?;
             }
-            from = place.next();
+            for required in groups.iter().flat_map(|groups| groups.index.requirements(search.selection)) {
+                from = required.next(from)?;
+            }
+            if from == visible {
+                return Some(from);
+            }
         }
     }
 }

@@ -1,0 +1,87 @@
+//! A message from a channel: all of its copies and segments are placed or disposed of together.
+
+use std::sync::Arc;
+
+use ferrymq_commit_stream::StreamPosition;
+use ferrymq_proto::{Error, Message, Reason, Target};
+
+use super::{Disposal, Leg, Work, copies};
+use crate::{journal::AT_ONCE, state::State};
+
+/// No real route is this long, so one that is must be a loop.
+const MAX_HOPS: u32 = 64;
+
+/// What a channel did with messages that it could not deliver.
+#[derive(Default)]
+pub struct Undeliverable {
+    pub count: u64,
+    pub first_cause: Option<Error>,
+}
+
+impl Undeliverable {
+    pub fn note(&mut self, cause: &Error) {
+        self.count += 1;
+        self.first_cause.get_or_insert_with(|| cause.clone());
+    }
+}
+
+impl State {
+    /// Returns the commit that makes it durable. On an error nothing has changed, and the channel
+    /// must keep the message. While `patient`, a full or put-inhibited queue is such an error.
+    pub fn place_arrival(
+        &mut self,
+        message: &mut Arc<Message>,
+        disposal: Disposal,
+        patient: bool,
+        undeliverable: &mut Undeliverable,
+    ) -> Result<StreamPosition, Error> {
+        let transit = message.transit.clone().expect("a receiver accepts only messages in transit");
+        let descriptor = &mut Arc::make_mut(message).descriptor;
+        descriptor.backout_count = 0;
+        descriptor.persistent.get_or_insert(false);
+        let hops = transit.hops.saturating_add(1);
+        let mut work = Work::default();
+        let outcomes = match transit.targets.as_slice() {
+            [target] => match self.place_only_copy(message, target, hops, &mut work) {
+                Ok(()) => return Ok(work.publish(self, AT_ONCE)),
+                refused => vec![refused],
+            },
+            targets => {
+                let legs: Vec<_> = targets.iter().map(|target| self.leg_to(target, hops)).collect();
+                self.place_copies(message, &legs, hops, &mut work)
+            }
+        };
+
+        let refused = || transit.targets.iter().zip(&outcomes).filter_map(|(target, outcome)| Some((target, outcome.as_ref().err()?)));
+        let may_pass = |cause: &Error| match cause.reason() {
+            Reason::Q_FULL | Reason::PUT_INHIBITED => patient,
+            reason => reason == Reason::Q_SPACE_NOT_AVAILABLE,
+        };
+        let held = refused().map(|(_, cause)| cause).find(|cause| may_pass(cause));
+        let held = held.or_else(|| refused().find(|(target, cause)| !self.dispose(message, target, cause, disposal, &mut work)).map(|(_, cause)| cause));
+        if let Some(cause) = held {
+            work.withdraw(self);
+            return Err(cause.clone());
+        }
+        refused().for_each(|(_, cause)| undeliverable.note(cause));
+        Ok(work.publish(self, AT_ONCE))
+    }
+
+    /// The usual case. The message is changed where it lies, once it is sure to be taken.
+    fn place_only_copy(&mut self, message: &mut Arc<Message>, target: &Target, hops: u32, work: &mut Work) -> Result<(), Error> {
+        let leg = self.leg_to(target, hops)?;
+        let fit = self.admit(&leg.route, message)?;
+        copies::address(Arc::make_mut(message), &leg, hops);
+        self.enqueue(leg.route.queue, message.clone(), fit, work);
+        Ok(())
+    }
+
+    fn leg_to(&self, target: &Target, hops: u32) -> Result<Leg, Error> {
+        let route = self.resolve(&target.destination)?;
+        if route.remote.is_some() && hops >= MAX_HOPS {
+            let cause = format!("a message for {} has crossed {MAX_HOPS} channels", target.destination);
+            return Err(Error::new(Reason::ROUTING_LOOP, cause).with_object(&target.destination));
+        }
+        Ok(Leg { route, overrides: target.overrides.clone() })
+    }
+}

@@ -1,0 +1,90 @@
+//! What becomes of a message that a channel, or the queue manager itself, cannot deliver.
+
+use std::sync::Arc;
+
+use ferrymq_proto::{DeadLetter, Destination, Error, MAX_BODY_BYTES, Message, Origin, Reason, Target, log_ids};
+
+use super::{Leg, ReportKind, Work, copies, reports::DISCARD_MSG};
+use crate::{journal::AT_ONCE, state::State};
+
+/// What a channel may do with such a message.
+#[derive(Clone, Copy)]
+pub struct Disposal {
+    /// USEDLQ.
+    pub use_dead_letter_queue: bool,
+    /// With nowhere to put it, it is dropped: it is non-persistent, on a fast channel.
+    pub may_drop: bool,
+}
+
+impl State {
+    /// Dead-letters or discards one target's copy, with any report that it asks for. Returns false,
+    /// having added nothing to `work`, if it may do neither.
+    pub fn dispose(&mut self, message: &Message, target: &Target, cause: &Error, disposal: Disposal, work: &mut Work) -> bool {
+        let copy = copies::for_target(message, target);
+        let disposed = copy.descriptor.report & DISCARD_MSG != 0
+            || (disposal.use_dead_letter_queue && self.dead_letter(copy.clone(), &target.destination, cause.reason(), work))
+            || disposal.may_drop;
+        if disposed {
+            self.report(ReportKind::Exception(cause.reason()), &copy, work);
+        }
+        disposed
+    }
+
+    /// Puts a report, which has no sender to be told of a failure.
+    pub(super) fn send_own(&mut self, destination: &Destination, message: Message, work: &mut Work) {
+        let placed = self.resolve(destination).and_then(|route| {
+            let (mut copy, leg) = (message.clone(), Leg { route, overrides: None });
+            copies::address(&mut copy, &leg, 0);
+            self.place(&leg.route, Arc::new(copy), work)
+        });
+        if let Err(cause) = placed {
+            self.dead_letter_own(message, destination, &cause, work);
+        }
+    }
+
+    /// Puts a trigger message or an event at once. It causes no trigger, so none can cause another.
+    pub fn send_notice(&mut self, destination: &Destination, mut message: Message) {
+        let mut work = Work::default();
+        message.descriptor.msg_id = self.ids.message();
+        message.descriptor.origin = self.own_origin();
+        let placed = self.resolve(destination).and_then(|route| {
+            let (mut copy, leg) = (message.clone(), Leg { route, overrides: None });
+            copies::address(&mut copy, &leg, 0);
+            self.admit(&leg.route, &copy)?;
+            self.store_quietly(leg.route.queue, Arc::new(copy), &mut work);
+            Ok(())
+        });
+        if let Err(cause) = placed {
+            self.dead_letter_own(message, destination, &cause, &mut work);
+        }
+        work.triggers.clear();
+        work.publish(self, AT_ONCE);
+    }
+
+    pub fn own_origin(&self) -> Origin {
+        const NAME_CHARS: usize = 28;
+        Origin::new(Origin::QUEUE_MANAGER, self.identity.name.as_str().chars().take(NAME_CHARS).collect(), self.now.wall)
+    }
+
+    fn dead_letter_own(&mut self, mut message: Message, destination: &Destination, cause: &Error, work: &mut Work) {
+        message.descriptor.priority.get_or_insert(0);
+        message.descriptor.persistent.get_or_insert(false);
+        if !self.dead_letter(message, destination, cause.reason(), work) {
+            tracing::error!(id = log_ids::NOTICE_DROPPED, %destination, reason = cause.reason().code(), "{cause}");
+        }
+    }
+
+    /// Returns whether the dead-letter queue took it.
+    fn dead_letter(&mut self, mut message: Message, destination: &Destination, reason: Reason, work: &mut Work) -> bool {
+        let name = self.definitions.queue_manager().dead_letter_queue.as_ref();
+        let queue = name.and_then(|name| self.definitions.local_queue(name.as_str()));
+        let Some(queue) = queue.filter(|queue| !self.queues[*queue].config.transmission) else { return false };
+        let queue_manager = destination.queue_manager.clone().or_else(|| Some(self.identity.name.clone()));
+        let destination = Destination { queue: destination.queue.clone(), queue_manager };
+        message.descriptor.dead_letter = Some(Box::new(DeadLetter::new(reason, Some(destination), self.own_origin())));
+        // The queue manager's MAXMSGL may be the very reason why it is here.
+        let Ok(fit) = self.admit_to(queue, &message, MAX_BODY_BYTES as u32) else { return false };
+        self.enqueue(queue, Arc::new(message), fit, work);
+        true
+    }
+}
