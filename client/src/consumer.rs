@@ -62,9 +62,8 @@ impl Consumer {
     ///
     /// The one error that it goes on from is 2024 `SYNCPOINT_LIMIT_REACHED`: the application has
     /// taken MAXUMSGS messages, and must commit or back out before it can have more.
-    #[expect(clippy::should_implement_trait, reason = "it is Stream's next")]
-    pub fn next(&mut self) -> impl Future<Output = Option<Result<Message>>> + Send + '_ {
-        poll_fn(|context| Pin::new(&mut *self).poll_next(context))
+    pub async fn next(&mut self) -> Option<Result<Message>> {
+        poll_fn(|context| Pin::new(&mut *self).poll_next(context)).await
     }
 
     /// The next message, or `None` if the queue is empty once `wait` has passed or the

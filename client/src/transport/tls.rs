@@ -53,6 +53,10 @@ impl Tls {
             let added = roots.add(authority);
             added.map_err(|fault| unusable(&self.ca, fault))?;
         }
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is what queue managers use"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let builder = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&rustls::version::TLS13])
