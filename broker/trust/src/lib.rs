@@ -1,1 +1,67 @@
 //! The data root's CA, and the keys and certificates that it issues.
+
+mod authority;
+mod files;
+
+use std::{path::Path, sync::Arc};
+
+pub use ferrymq_channel_agent::Credentials;
+use ferrymq_channel_agent::Holder;
+use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
+use rustls::pki_types::CertificateDer;
+
+use crate::authority::Authority;
+
+const CERTIFICATE_FILE: &str = "qmgr.pem";
+const KEY_FILE: &str = "qmgr.key";
+
+/// Writes a new key and certificate for a queue manager into `directory`, durably. It makes the
+/// data root's CA first, if there is none.
+pub fn issue(root: &DataRoot, name: &QueueManagerName, directory: &Path) -> Result<(), Error> {
+    let issued = Authority::open_or_create(root)?.issue_queue_manager(name)?;
+    files::create_directory(directory)?;
+    files::write(&directory.join(KEY_FILE), &issued.key)?;
+    files::write(&directory.join(CERTIFICATE_FILE), &issued.certificate)?;
+    files::sync_directory(directory)
+}
+
+/// Reads what [`issue`] wrote. The credentials trust the data root's CA.
+pub fn load(root: &DataRoot, directory: &Path) -> Result<Credentials, Error> {
+    let authority = root.authority_dir().join(authority::CERTIFICATE_FILE);
+    Credentials::from_pem(
+        files::read(&directory.join(CERTIFICATE_FILE))?.as_bytes(),
+        files::read(&directory.join(KEY_FILE))?.as_bytes(),
+        files::read(&authority)?.as_bytes(),
+    )
+    .map_err(|error| {
+        let cause = format!(
+            "{} (reading {CERTIFICATE_FILE} and {KEY_FILE} in {}, and {})",
+            error.cause(),
+            directory.display(),
+            authority.display()
+        );
+        Error::new(error.reason(), cause).with_remedy(error.remedy().to_owned())
+    })
+}
+
+/// TLS for gRPC on TCP. Pass each caller's certificate to [`administrator`], since TLS alone also
+/// lets in other queue managers.
+pub fn client_acceptor_config(
+    credentials: &Credentials,
+) -> Result<Arc<rustls::ServerConfig>, Error> {
+    credentials.server_config(b"h2").map(Arc::new)
+}
+
+/// The user that a client certificate names. TLS must have verified it.
+pub fn administrator(certificate: &CertificateDer<'_>) -> Result<String, Error> {
+    match Holder::of(certificate)? {
+        Holder::Administrator(user) => Ok(user),
+        Holder::QueueManager(name) => {
+            let cause =
+                format!("the certificate belongs to queue manager {name}, not to an administrator");
+            Err(Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(
+                "Connect with admin.pem and admin.key from the data root's ca directory.",
+            ))
+        }
+    }
+}

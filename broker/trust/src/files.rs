@@ -1,0 +1,87 @@
+//! Files that only their owner can read, with errors that name them.
+
+use std::{
+    fs::{self, DirBuilder, File, OpenOptions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::Path,
+};
+
+use ferrymq_proto::{Error, Reason};
+
+pub fn create_directory(path: &Path) -> Result<(), Error> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(failed("create", path))
+}
+
+pub fn remove_directory(path: &Path) -> Result<(), Error> {
+    unless_absent(fs::remove_dir_all(path)).map_err(failed("remove", path))
+}
+
+pub fn sync_directory(path: &Path) -> Result<(), Error> {
+    File::open(path)
+        .and_then(|directory| directory.sync_all())
+        .map_err(failed("sync", path))
+}
+
+/// Waits for the lock, which lasts until the file is dropped or the process dies.
+pub fn lock_directory(path: &Path) -> Result<File, Error> {
+    let directory = File::open(path).map_err(failed("open", path))?;
+    directory.lock().map_err(failed("lock", path))?;
+    Ok(directory)
+}
+
+pub fn is_absent_or_empty(path: &Path) -> Result<bool, Error> {
+    match fs::read_dir(path) {
+        Ok(mut entries) => Ok(entries.next().is_none()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+        Err(error) => Err(failed("read", path)(error)),
+    }
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<(), Error> {
+    fs::rename(from, to).map_err(failed("create", to))
+}
+
+/// Writes a new file, so that it cannot inherit wider permissions from an old one.
+pub fn write(path: &Path, text: &str) -> Result<(), Error> {
+    let write = || {
+        unless_absent(fs::remove_file(path))?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()
+    };
+    write().map_err(failed("write", path))
+}
+
+pub fn read(path: &Path) -> Result<String, Error> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        let cause = format!("cannot read {}: {error}", path.display());
+        Error::new(Reason::SSL_INITIALIZATION_ERROR, cause)
+            .with_remedy("Check the file's permissions, or restore it from a backup.")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| {
+        Error::new(
+            Reason::RESOURCE_PROBLEM,
+            format!("cannot {action} {}: {error}", path.display()),
+        )
+    }
+}
