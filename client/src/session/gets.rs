@@ -94,6 +94,14 @@ impl Gets {
         self.0.values().any(unreachable)
     }
 
+    /// The unanswered gets that may yet bring such a message.
+    pub(super) fn may_become_unreachable(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().filter_map(|(id, entry)| {
+            let orphaned = entry.handle.is_none() && entry.answer.is_none();
+            (orphaned && entry.kind == GetKind::RemoveUnderSyncpoint).then_some(*id)
+        })
+    }
+
     pub(super) fn committed(&mut self) {
         for entry in self.0.values_mut().filter(|entry| entry.is_in_unit()) {
             entry.kind = GetKind::Remove;

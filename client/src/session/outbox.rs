@@ -16,6 +16,8 @@ pub(super) const SMALL_REQUEST_BYTES: usize = 64;
 pub(super) struct Outbox {
     waiting: VecDeque<(v1::Request, usize)>,
     last_id: u64,
+    /// As (until, from): no request from the one id on leaves until the other is answered.
+    holds: Vec<(u64, u64)>,
     finished: bool,
     stream: Option<Waker>,
 }
@@ -35,6 +37,20 @@ impl Outbox {
         self.last_id
     }
 
+    /// Keeps back the next request, and all after it, until request `id` is answered.
+    pub fn hold_until(&mut self, id: u64) {
+        self.holds.push((id, self.last_id + 1));
+    }
+
+    /// Returns whether anything was held for this answer.
+    pub fn release(&mut self, id: u64) -> bool {
+        let released = self.holds.extract_if(.., |(until, _)| *until == id).count() > 0;
+        if released {
+            self.wake();
+        }
+        released
+    }
+
     /// Ends the stream after what is waiting.
     pub fn finish(&mut self) {
         self.finished = true;
@@ -48,17 +64,19 @@ impl Outbox {
     }
 
     pub fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Option<v1::ClientFrame>> {
-        if self.waiting.is_empty() {
-            if self.finished {
+        let held_from = self.holds.first().map_or(u64::MAX, |(_, from)| *from);
+        let front = self.waiting.front();
+        if front.is_none_or(|(request, _)| request.id >= held_from) {
+            if self.finished && front.is_none() {
                 return Poll::Ready(None);
             }
             self.stream = Some(context.waker().clone());
             return Poll::Pending;
         }
         let mut total = 0;
-        let fitting = self.waiting.iter().take_while(|(_, bytes)| {
+        let fitting = self.waiting.iter().take_while(|(request, bytes)| {
             total += bytes;
-            total <= FRAME_BYTES
+            total <= FRAME_BYTES && request.id < held_from
         });
         let count = fitting.count().max(1);
         let taken = self.waiting.drain(..count);
