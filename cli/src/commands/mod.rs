@@ -1,0 +1,73 @@
+mod browse;
+mod create;
+mod delete;
+mod demo;
+mod dump;
+mod get;
+mod list;
+mod mqsc;
+mod put;
+mod reason;
+mod run;
+mod start;
+mod status;
+mod stop;
+
+use std::process::ExitCode;
+
+use ferrymq_proto::Error;
+
+use crate::logging::LogFormat;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Create a queue manager
+    Create(create::Args),
+    /// Run a queue manager in the foreground, creating it if need be
+    Run(run::Args),
+    /// Run a queue manager in the background, and return once it serves
+    Start(start::Args),
+    /// End a queue manager, and return once it has gone
+    Stop(stop::Args),
+    /// List the queue managers on this machine
+    List(list::Args),
+    /// Delete a stopped queue manager, with its messages
+    Delete(delete::Args),
+    /// Show queues, channels and backlogs; exit 0 only if it is serving
+    Status(status::Args),
+    /// Run MQSC commands
+    Mqsc(mqsc::Args),
+    /// Print the configuration as MQSC
+    Dump(dump::Args),
+    /// Put each line of standard input as a message
+    Put(put::Args),
+    /// Print and remove a queue's messages
+    Get(get::Args),
+    /// Print a queue's messages, removing nothing
+    Browse(browse::Args),
+    /// Explain a reason code or a message id
+    Reason(reason::Args),
+    /// Watch messages cross between two temporary queue managers, through a crash
+    Demo(demo::Args),
+}
+
+impl Command {
+    pub async fn run(self, log_format: LogFormat) -> Result<ExitCode, Error> {
+        match self {
+            Self::Create(args) => create::run(args),
+            Self::Run(args) => run::run(args).await,
+            Self::Start(args) => start::run(args, log_format).await,
+            Self::Stop(args) => stop::run(args).await,
+            Self::List(args) => list::run(args),
+            Self::Delete(args) => delete::run(args),
+            Self::Status(args) => status::run(args).await,
+            Self::Mqsc(args) => mqsc::run(args).await,
+            Self::Dump(args) => dump::run(args).await,
+            Self::Put(args) => put::run(args).await,
+            Self::Get(args) => get::run(args).await,
+            Self::Browse(args) => browse::run(args).await,
+            Self::Reason(args) => reason::run(args),
+            Self::Demo(args) => demo::run(args).await,
+        }
+    }
+}

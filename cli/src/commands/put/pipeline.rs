@@ -1,0 +1,255 @@
+//! Puts lines without waiting for each, and keeps count of what is known to be durable.
+
+use std::{cell::Cell, collections::VecDeque, mem, pin::pin, time::Duration};
+
+use bytes::Bytes;
+use ferrymq_client::{CommitReceipt, Connection, Error, Message, PutReceipt, Queue, Reason};
+use futures_util::{FutureExt, future::Either};
+use tokio::{
+    io::AsyncRead,
+    sync::{Semaphore, SemaphorePermit, mpsc},
+    time::timeout,
+};
+
+use super::lines::Lines;
+use crate::output::{self, MessageSink, counted};
+
+/// Bounds the lines that are sent and not yet accounted for, should the echo's reader be slow.
+const PIPELINE_BYTES: usize = 8 << 20;
+const BYTES_PER_RECEIPT: usize = 256;
+
+const ECHO_BYTES: usize = 256 << 10;
+
+/// How long a queue manager has to show that it is still there after a failure.
+const PROBE_TIME: Duration = Duration::from_secs(30);
+
+pub struct Pipeline<'a> {
+    pub connection: &'a Connection,
+    pub queue: &'a Queue,
+    pub template: Message,
+    pub batch: Option<u64>,
+    pub echo: bool,
+}
+
+enum Sent<'a> {
+    Line(PutReceipt, Option<Bytes>, SemaphorePermit<'a>),
+    Commit(CommitReceipt),
+}
+
+/// Counts of lines, from the start of the input.
+#[derive(Default)]
+struct Progress {
+    sent: Cell<u64>,
+    /// Sent, and in a batch followed by their commit. No later line can have been put.
+    released: Cell<u64>,
+    accepted: Cell<u64>,
+    durable: Cell<u64>,
+}
+
+enum Failure {
+    /// The line after the last one sent could not be read or sent.
+    Input(Error),
+    Put(Error),
+    Commit(Error),
+    Echo(Error),
+}
+
+impl Pipeline<'_> {
+    /// Returns how many lines were put.
+    pub async fn run(
+        &self,
+        lines: Lines<impl AsyncRead + Unpin>,
+        sink: MessageSink,
+    ) -> Result<u64, Error> {
+        let progress = Progress::default();
+        let room = Semaphore::new(PIPELINE_BYTES);
+        let (sent, receipts) = mpsc::unbounded_channel();
+        let failure = {
+            let sending = pin!(self.send(lines, sent, &room, &progress));
+            let confirming = pin!(self.confirm(receipts, sink, &progress));
+            match futures_util::future::select(sending, confirming).await {
+                // What was sent before the input failed still counts, and may have failed first.
+                Either::Left((sent, confirming)) => confirming.await.and(sent),
+                Either::Right((confirmed, _)) => confirmed,
+            }
+        };
+        match failure {
+            Ok(()) => Ok(progress.durable.get()),
+            Err(failure) => Err(self.explain(failure, &progress).await),
+        }
+    }
+
+    async fn send<'a>(
+        &self,
+        mut lines: Lines<impl AsyncRead + Unpin>,
+        sent: mpsc::UnboundedSender<Sent<'a>>,
+        room: &'a Semaphore,
+        progress: &Progress,
+    ) -> Result<(), Failure> {
+        // The receiver outlives this future, so its sends cannot fail.
+        let commit = || {
+            drop(sent.send(Sent::Commit(self.connection.commit())));
+            progress.released.set(progress.sent.get());
+        };
+        while let Some(line) = lines.next().await.map_err(Failure::Input)? {
+            let bytes = (line.len() + BYTES_PER_RECEIPT).min(PIPELINE_BYTES);
+            let Ok(permit) = room.acquire_many(bytes as u32).await else {
+                unreachable!("the semaphore is never closed");
+            };
+            let echo = self.echo.then(|| line.clone());
+            let mut message = self.template.clone();
+            message.body = line;
+            let put = self.queue.put(message);
+            let put = match self.batch {
+                Some(_) => put.syncpoint(),
+                None => put,
+            };
+            let receipt = put.pipelined().await.map_err(Failure::Input)?;
+            drop(sent.send(Sent::Line(receipt, echo, permit)));
+            progress.sent.update(|count| count + 1);
+            match self.batch {
+                None => progress.released.set(progress.sent.get()),
+                Some(size) if progress.sent.get().is_multiple_of(size) => commit(),
+                Some(_) => {}
+            }
+        }
+        if progress.released < progress.sent {
+            commit();
+        }
+        Ok(())
+    }
+
+    async fn confirm(
+        &self,
+        mut receipts: mpsc::UnboundedReceiver<Sent<'_>>,
+        sink: MessageSink,
+        progress: &Progress,
+    ) -> Result<(), Failure> {
+        let mut echo = Echo::new(sink);
+        let confirmed = async {
+            while let Some(sent) = echo.flush_unless_ready(receipts.recv()).await? {
+                match sent {
+                    Sent::Line(receipt, line, _permit) => {
+                        let outcome = echo.flush_unless_ready(receipt).await?;
+                        outcome.map_err(Failure::Put)?;
+                        progress.accepted.update(|count| count + 1);
+                        echo.held.extend(line);
+                        if self.batch.is_some() {
+                            continue;
+                        }
+                    }
+                    Sent::Commit(receipt) => {
+                        let outcome = echo.flush_unless_ready(receipt).await?;
+                        outcome.map_err(Failure::Commit)?;
+                    }
+                }
+                progress.durable.set(progress.accepted.get());
+                echo.release().await?;
+            }
+            Ok(())
+        };
+        let confirmed = confirmed.await;
+        confirmed.and(echo.flush().await)
+    }
+
+    async fn explain(&self, failure: Failure, progress: &Progress) -> Error {
+        let durable = progress.durable.get();
+        let accepted = progress.accepted.get();
+        let (error, failed, in_doubt) = match failure {
+            Failure::Input(error) => {
+                let line = progress.sent.get() + 1;
+                (error, Some(span(line, line)), false)
+            }
+            Failure::Put(error) => {
+                let in_doubt = !self.was_refusal(&error).await;
+                (error, Some(span(accepted + 1, accepted + 1)), in_doubt)
+            }
+            Failure::Commit(error) => {
+                let in_doubt = !self.was_refusal(&error).await;
+                let batch = format!("the commit of {}", span(durable + 1, accepted));
+                (error, Some(batch), in_doubt)
+            }
+            Failure::Echo(error) => (error, None, true),
+        };
+        let released = progress.released.get();
+        let rest = match failed {
+            _ if in_doubt && released > durable => format!(
+                "the outcome of {} is unknown, and no later line was put",
+                span(durable + 1, released)
+            ),
+            Some(failed) => format!("{failed} failed, and no other line was put"),
+            None => "no other line was put".to_owned(),
+        };
+        let put = counted(durable, "line");
+        let verb = if durable == 1 { "was" } else { "were" };
+        output::with_cause(
+            &error,
+            format!("{}. {put} {verb} put; {rest}", error.cause()),
+        )
+    }
+
+    /// A refusal is certain. The same reason may instead have ended the connection, with calls
+    /// unanswered; only a connection that still answers rules that out.
+    async fn was_refusal(&self, error: &Error) -> bool {
+        error.reason() != Reason::OUTCOME_UNKNOWN
+            && timeout(PROBE_TIME, self.connection.backout()).await == Ok(Ok(()))
+    }
+}
+
+/// Lines on their way to standard output.
+struct Echo {
+    sink: MessageSink,
+    /// Accepted, but not durable until their batch commits.
+    held: VecDeque<Bytes>,
+    durable: Vec<u8>,
+}
+
+impl Echo {
+    fn new(sink: MessageSink) -> Self {
+        Self {
+            sink,
+            held: VecDeque::new(),
+            durable: Vec::new(),
+        }
+    }
+
+    async fn release(&mut self) -> Result<(), Failure> {
+        while let Some(line) = self.held.pop_front() {
+            self.durable.extend_from_slice(&line);
+            self.durable.push(b'\n');
+            if self.durable.len() >= ECHO_BYTES {
+                self.flush().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Awaits `next`. If that means waiting, what is durable is printed first.
+    async fn flush_unless_ready<T>(&mut self, next: impl Future<Output = T>) -> Result<T, Failure> {
+        let mut next = pin!(next);
+        if !self.durable.is_empty() {
+            if let Some(ready) = tokio::task::unconstrained(&mut next).now_or_never() {
+                return Ok(ready);
+            }
+            self.flush().await?;
+        }
+        Ok(next.await)
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        let mut lines = mem::take(&mut self.durable);
+        if !lines.is_empty() {
+            self.sink.write(&lines).await.map_err(Failure::Echo)?;
+        }
+        lines.clear();
+        self.durable = lines;
+        Ok(())
+    }
+}
+
+fn span(first: u64, last: u64) -> String {
+    match first == last {
+        true => format!("line {first}"),
+        false => format!("lines {first} to {last}"),
+    }
+}

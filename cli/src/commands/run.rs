@@ -1,0 +1,77 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use ferrymq_broker::{QueueManager, RunOptions};
+use ferrymq_proto::{DataRoot, Error};
+use rustix::process::{Resource, getrlimit, setrlimit, setsid};
+
+use super::{create, mqsc};
+use crate::signals::EndSignals;
+
+const EXAMPLES: &str = "\
+SIGTERM or Ctrl-C ends it cleanly.
+
+Examples:
+  ferry run QM1
+  ferry run QM2 --port 1414 --mqsc queues.mqsc --mqsc channels.mqsc
+  ferry run TRIAL --no-services --mqsc production.mqsc";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    settings: Settings,
+    /// Leave the terminal's session, as `ferry start` asks
+    #[arg(long, hide = true)]
+    detach: bool,
+}
+
+// What `run` and `start` both take.
+#[derive(clap::Args)]
+pub struct Settings {
+    #[command(flatten)]
+    pub queue_manager: create::Settings,
+    /// Run this MQSC file before serving; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub mqsc: Vec<PathBuf>,
+    /// Neither listen on nor dial the network
+    #[arg(long)]
+    pub no_services: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode, Error> {
+    // First, so that a signal during recovery ends it cleanly too.
+    let mut signals = EndSignals::install()?;
+    if args.detach
+        && let Err(fault) = setsid()
+    {
+        tracing::warn!(%fault, "cannot leave the terminal's session");
+    }
+    raise_open_files_limit();
+
+    let settings = args.settings;
+    let name = &settings.queue_manager.name;
+    let root = DataRoot::from_env()?;
+    settings.queue_manager.create_if_absent(&root)?;
+    let options = RunOptions {
+        no_services: settings.no_services,
+        listen: settings.queue_manager.listen(),
+    };
+    let queue_manager = QueueManager::open(&root, name, options).await?;
+    for file in &settings.mqsc {
+        mqsc::apply_file(queue_manager.admin_channel().await?, name, file).await?;
+    }
+    let stop = async move {
+        signals.next().await;
+    };
+    queue_manager.serve(stop).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The usual soft limit, 1,024, is soon used up by store files and connections.
+fn raise_open_files_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(fault) = setrlimit(Resource::Nofile, limit) {
+        tracing::warn!(%fault, "cannot raise the limit on open files");
+    }
+}

@@ -1,0 +1,115 @@
+//! Writing to standard output and standard error, either of which may be closed.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    os::fd::AsFd,
+};
+
+use ferrymq_proto::{Error, Reason};
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+
+/// Prints a result. A reader that has left, as `head` does, wanted no more, so that is no failure.
+pub fn print(text: impl Display) -> Result<(), Error> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(fault) if fault.kind() != io::ErrorKind::BrokenPipe => Err(write_failure(&fault)),
+        _ => Ok(()),
+    }
+}
+
+/// Prints progress or a complaint, in one write so that processes sharing a log do not interleave.
+pub fn note(text: impl Display) {
+    drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
+}
+
+/// Standard output for messages: unbuffered, and written off the runtime's thread, so that a full
+/// pipe stops neither signals nor the connection's keep-alives.
+pub struct MessageSink(tokio::fs::File);
+
+impl MessageSink {
+    pub fn stdout() -> Result<Self, Error> {
+        let descriptor = io::stdout().as_fd().try_clone_to_owned();
+        let file = std::fs::File::from(descriptor.map_err(|fault| write_failure(&fault))?);
+        Ok(Self(file.into()))
+    }
+
+    /// When it succeeds, the operating system has every byte.
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let written = async {
+            self.0.write_all(bytes).await?;
+            self.0.flush().await
+        };
+        written.await.map_err(|fault| write_failure(&fault))
+    }
+}
+
+/// Aligns the rows under the header. A column of numbers is aligned on the right.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let cells = |column: usize| rows.iter().map(move |row| row[column].as_str());
+    let mut lines = vec![String::new(); rows.len() + 1];
+    for (column, title) in header.into_iter().enumerate() {
+        let width = cells(column).map(str::len).fold(title.len(), usize::max);
+        let numeric = cells(column).all(|cell| cell.parse::<u64>().is_ok());
+        for (line, cell) in lines
+            .iter_mut()
+            .zip([title].into_iter().chain(cells(column)))
+        {
+            line.push_str(&match numeric {
+                true => format!("{cell:>width$}  "),
+                false => format!("{cell:<width$}  "),
+            });
+        }
+    }
+    let trimmed: Vec<&str> = lines.iter().map(|line| line.trim_end()).collect();
+    trimmed.join("\n")
+}
+
+pub fn error_json(error: &Error) -> Value {
+    json!({
+        "reason": error.reason().code(),
+        "reason_name": error.reason().name(),
+        "object": error.object(),
+        "cause": error.cause(),
+        "remedy": error.remedy(),
+    })
+}
+
+/// The same error, with more said about its cause.
+pub fn with_cause(error: &Error, cause: String) -> Error {
+    Error::new(error.reason(), cause)
+        .with_object(error.object())
+        .with_remedy(error.remedy().to_owned())
+}
+
+/// RFC 3339 in UTC, or null if it is out of range.
+pub fn time_json(micros: u64) -> Value {
+    let time = i64::try_from(micros).ok();
+    let time = time.and_then(|micros| jiff::Timestamp::from_microsecond(micros).ok());
+    time.map(|time| time.to_string()).into()
+}
+
+/// As in "1 line" and "2 lines".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn write_failure(fault: &io::Error) -> Error {
+    let cause = format!("standard output cannot be written ({fault})");
+    Error::new(Reason::RESOURCE_PROBLEM, cause)
+        .with_remedy("Check the program or the disk that the output goes to.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_aligns_text_left_and_numbers_right() {
+        let rows = [["ORDERS", "7", ""], ["B", "120000", "full"]].map(|row| row.map(String::from));
+        assert_eq!(
+            table(["QUEUE", "DEPTH", "NOTE"], &rows),
+            "QUEUE    DEPTH  NOTE\nORDERS       7\nB       120000  full"
+        );
+    }
+}
