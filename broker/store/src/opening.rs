@@ -1,0 +1,211 @@
+//! Making a store, and recovering one.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    sync::Arc,
+};
+
+use ferrymq_commit_stream::{Record, Recovered, StreamPosition};
+use ferrymq_proto::Error;
+use rocksdb::{DB, Options, WriteBatch};
+
+use crate::{
+    StoreReader, StoreWriter, database,
+    edit::{Edits, Pages},
+    failure::Failure,
+    key::{self, PageId},
+    page::Page,
+    record,
+    reserve::{Disk, Reserve},
+    run::Packer,
+    witness::Witness,
+};
+
+/// Raised when an older version would misread what this one writes.
+const FORMAT_VERSION: u64 = 1;
+
+const DATABASE: &str = "store";
+const WITNESS: &str = "witness";
+const RESERVE: &str = "reserve";
+
+/// Makes a store that holds `records`, in a queue manager's directory. All of it is synced, and
+/// the directory may then be renamed.
+pub fn create(directory: &Path, records: Vec<Record>) -> Result<(), Error> {
+    let create = || -> Result<(), Failure> {
+        fs::create_dir_all(directory)?;
+        let disk = Disk::of(directory)?;
+        let mut options = database::options(disk.total_bytes);
+        options.create_if_missing(true);
+        options.set_error_if_exists(true);
+        let database = DB::open(&options, directory.join(DATABASE))?;
+
+        let mut batch = WriteBatch::default();
+        batch.put(key::FORMAT, FORMAT_VERSION.to_be_bytes());
+        batch.put(key::POSITION, StreamPosition::default().0.to_be_bytes());
+        for record in &records {
+            batch.put(record::key(&record.key()), record::encode(record));
+        }
+        database::write_synced(&database, batch)?;
+        drop(database);
+
+        Witness::create(&directory.join(WITNESS))?;
+        Reserve::open(&directory.join(RESERVE), &disk)?.sync()?;
+        Ok(File::open(directory)?.sync_all()?)
+    };
+    create().map_err(|failure| failure.at(directory))
+}
+
+/// Recovers the store in a queue manager's directory. All that it reports is durable. It never
+/// creates a store, and leaves a damaged one as it found it. It can be called again once the
+/// writer and every reader are dropped.
+pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), Error> {
+    let [path, witness_path, reserve_path] =
+        [DATABASE, WITNESS, RESERVE].map(|name| directory.join(name));
+    let in_store = |failure: Failure| failure.at(&path);
+
+    // Asked to open a directory that is missing, the rocksdb crate would make it.
+    let current = path.join("CURRENT");
+    let disk = Disk::of(&current).map_err(|error| Failure::File(error).at(&current))?;
+    let options = database::options(disk.total_bytes);
+
+    // A writable open would flush a shortened recovery, and delete the log that has the rest.
+    let position = inspect(&path, &options).map_err(in_store)?;
+    let mut witness = Witness::open(&witness_path).map_err(|failure| failure.at(&witness_path))?;
+    check_nothing_lost(&path, position, &witness).map_err(in_store)?;
+
+    let reserve = Reserve::open(&reserve_path, &disk)
+        .map_err(|error| Failure::File(error).at(&reserve_path))?;
+    let (database, pages, recovered) = recover(&path, &options).map_err(in_store)?;
+    check_nothing_lost(&path, recovered.position, &witness).map_err(in_store)?;
+    witness.record(recovered.position)?;
+
+    let database = Arc::new(database);
+    let reader = StoreReader {
+        database: database.clone(),
+    };
+    let writer = StoreWriter::new(database, witness, reserve, recovered.position, pages);
+    Ok((writer, reader, recovered))
+}
+
+/// Checks the store without changing it, and returns the position that it would recover to.
+fn inspect(path: &Path, options: &Options) -> Result<StreamPosition, Failure> {
+    let database = DB::open_for_read_only(options, path, false)?;
+    let version = database::read_number(&database, key::FORMAT, "format version")?;
+    if version > FORMAT_VERSION {
+        return Err(Failure::Newer(format!(
+            "its format is {version}, and this version reads up to {FORMAT_VERSION}"
+        )));
+    }
+    check_files(&database)?;
+    read_position(&database)
+}
+
+/// RocksDB opens most files only when it first reads them, which could be days from now.
+fn check_files(database: &DB) -> Result<(), Failure> {
+    for table in database.live_files()? {
+        let name = table.name.trim_start_matches('/');
+        check_length(database.path(), name, table.size as u64)?;
+    }
+    // Blob files are listed only in this text, as "blob_file_number: 9 total_blob_count: ...".
+    let listing = database.property_value("rocksdb.sstables")?;
+    for line in listing.unwrap_or_default().lines() {
+        let number_after = |label| -> Option<u64> {
+            let mut words = line.split_whitespace().skip_while(|word| *word != label);
+            words.nth(1)?.parse().ok()
+        };
+        if line.starts_with("blob_file_number:")
+            && let Some(number) = number_after("blob_file_number:")
+            && let Some(bytes) = number_after("total_blob_bytes:")
+        {
+            check_length(database.path(), &format!("{number:06}.blob"), bytes)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_length(directory: &Path, name: &str, at_least: u64) -> Result<(), Failure> {
+    let path = directory.join(name);
+    if !path.try_exists()? {
+        return Err(Failure::Damaged(format!("its file {name} is missing")));
+    }
+    if path.metadata()?.len() < at_least {
+        return Err(Failure::Damaged(format!("its file {name} is cut short")));
+    }
+    Ok(())
+}
+
+fn check_nothing_lost(
+    path: &Path,
+    found: StreamPosition,
+    witness: &Witness,
+) -> Result<(), Failure> {
+    let (found, witnessed) = (found.0, witness.position().0);
+    if found >= witnessed {
+        return Ok(());
+    }
+    let mut logs: Vec<String> = fs::read_dir(path)?
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+        .filter(|name| name.ends_with(".log"))
+        .collect();
+    logs.sort();
+    let culprit = match logs.as_slice() {
+        [] => "its log file is missing".to_owned(),
+        logs => format!("its log ({}) is incomplete or unreadable", logs.join(", ")),
+    };
+    Err(Failure::Damaged(format!(
+        "{culprit}, so it ends at commit {found}, and commits {} to {witnessed}, which the file \
+         {WITNESS} shows were durable, would be lost",
+        found + 1,
+    )))
+}
+
+/// After a crash or a failed sync, the log's end may be only in the page cache. A writable open
+/// copies all that it replays into new, synced files, so what is read here is durable.
+fn recover(path: &Path, options: &Options) -> Result<(DB, Pages, Recovered), Failure> {
+    let database = DB::open(options, path)?;
+    let mut records = Vec::new();
+    database::scan(&database, key::RECORD_PREFIX, |key, value| {
+        records.push(record::decode(key, value)?);
+        Ok(())
+    })?;
+    let mut pages = Pages::new();
+    database::scan(&database, key::PAGE_PREFIX, |key, value| {
+        let id = PageId::from_key(key)
+            .ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
+        pages.insert(id, Page::decode(value)?);
+        Ok(())
+    })?;
+    drop_unpublished(&database, &mut pages)?;
+    let recovered = Recovered {
+        position: read_position(&database)?,
+        records,
+        pages: pages.iter().map(|(&id, page)| page.summary(id)).collect(),
+    };
+    Ok((database, pages, recovered))
+}
+
+fn drop_unpublished(database: &DB, pages: &mut Pages) -> Result<(), Failure> {
+    /// Bounds a write to some megabytes, however many messages were left unpublished.
+    const PAGES_PER_WRITE: usize = 256;
+
+    let unfinished: Vec<_> = pages
+        .iter()
+        .filter(|(_, page)| page.held != page.published)
+        .map(|(&id, page)| (id, page.published))
+        .collect();
+    for chunk in unfinished.chunks(PAGES_PER_WRITE) {
+        let mut edits = Edits::new(pages);
+        for &(id, published) in chunk {
+            edits.page(id).keep_only(published);
+        }
+        let mut batch = WriteBatch::default();
+        edits.finish(database, &mut Packer::default(), &mut batch)?;
+        database::write_synced(database, batch)?;
+    }
+    Ok(())
+}
+
+fn read_position(database: &DB) -> Result<StreamPosition, Failure> {
+    database::read_number(database, key::POSITION, "stream position").map(StreamPosition)
+}

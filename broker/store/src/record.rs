@@ -1,0 +1,177 @@
+//! The keys and values of records.
+
+use ferrymq_commit_stream::{
+    ChannelControl, Claim, Claimed, LinkKey, Place, QueueId, Record, RecordKey,
+};
+use ferrymq_proto::{
+    link::{BatchId, Incarnation, Partner, Position},
+    v1,
+};
+use prost::Message as _;
+
+use crate::{
+    failure::Failure,
+    key::RECORD_PREFIX,
+    stored::{self, record::Kind},
+};
+
+/// The byte after the prefix is the kind's field number in `stored::Record`.
+pub fn key(key: &RecordKey) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(96);
+    bytes.push(RECORD_PREFIX);
+    match key {
+        RecordKey::Identity => bytes.push(1),
+        RecordKey::Object(object_type, name) => {
+            bytes.push(2);
+            bytes.extend(i32::from(*object_type).to_be_bytes());
+            bytes.extend(name.as_bytes());
+        }
+        RecordKey::ChannelControl(channel) => {
+            bytes.push(3);
+            bytes.extend(channel.as_str().as_bytes());
+        }
+        RecordKey::Received(link) => push_link(&mut bytes, 4, link),
+        RecordKey::Confirmed(link) => push_link(&mut bytes, 5, link),
+        RecordKey::Claim(link, first_sequence) => {
+            push_link(&mut bytes, 6, link);
+            bytes.extend(first_sequence.to_be_bytes());
+        }
+    }
+    bytes
+}
+
+pub fn encode(record: &Record) -> Vec<u8> {
+    let link_position = |link, position: &Position| stored::LinkPosition {
+        link: Some(encode_link(link)),
+        position: Some(encode_position(*position)),
+    };
+    let claimed = |claimed: &Claimed| stored::Claimed {
+        first: claimed.first.0,
+        count: claimed.count,
+    };
+    let kind = match record {
+        Record::Identity(partner) => Kind::Identity(encode_partner(partner)),
+        Record::Object { object, queue } => Kind::Definition(stored::Definition {
+            object: Some(object.clone()),
+            queue: queue.map(|queue| queue.0),
+        }),
+        Record::ChannelControl { channel, control } => {
+            Kind::ChannelControl(stored::ChannelControl {
+                channel: channel.as_str().to_owned(),
+                stopped: control.stopped,
+                bound_to: control.bound_to.as_ref().map(|name| name.as_str().into()),
+                reset: control.reset.map(encode_position),
+            })
+        }
+        Record::Received { link, position } => Kind::Received(link_position(link, position)),
+        Record::Confirmed { link, position } => Kind::Confirmed(link_position(link, position)),
+        Record::Claim { link, claim } => Kind::Claim(stored::Claim {
+            link: Some(encode_link(link)),
+            batch: claim.batch.0,
+            first_sequence: claim.first_sequence,
+            queue: claim.queue.0,
+            messages: claim.messages.iter().map(claimed).collect(),
+        }),
+    };
+    stored::Record { kind: Some(kind) }.encode_to_vec()
+}
+
+/// A record that this version does not know is an error: running without it could lose messages.
+pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
+    let unknown = || Failure::Newer(format!("record \"{}\" is unknown", key.escape_ascii()));
+    let claimed = |claimed: &stored::Claimed| Claimed {
+        first: Place(claimed.first),
+        count: claimed.count,
+    };
+    let kind = stored::Record::decode(value)?.kind.ok_or_else(unknown)?;
+    Ok(match kind {
+        Kind::Identity(partner) => Record::Identity(decode_partner(partner)?),
+        Kind::Definition(definition) => {
+            let object = definition.object.unwrap_or_default();
+            v1::ObjectType::try_from(object.r#type).map_err(|_| unknown())?;
+            let queue = definition.queue.map(QueueId);
+            Record::Object { object, queue }
+        }
+        Kind::ChannelControl(stored) => Record::ChannelControl {
+            channel: stored.channel.parse()?,
+            control: ChannelControl {
+                stopped: stored.stopped,
+                bound_to: stored.bound_to.map(|name| name.parse()).transpose()?,
+                reset: stored.reset.map(decode_position),
+            },
+        },
+        Kind::Received(stored) => Record::Received {
+            link: decode_link(stored.link)?,
+            position: decode_position(stored.position.unwrap_or_default()),
+        },
+        Kind::Confirmed(stored) => Record::Confirmed {
+            link: decode_link(stored.link)?,
+            position: decode_position(stored.position.unwrap_or_default()),
+        },
+        Kind::Claim(stored) => Record::Claim {
+            link: decode_link(stored.link)?,
+            claim: Claim {
+                batch: BatchId(stored.batch),
+                first_sequence: stored.first_sequence,
+                queue: QueueId(stored.queue),
+                messages: stored.messages.iter().map(claimed).collect(),
+            },
+        },
+    })
+}
+
+fn push_link(bytes: &mut Vec<u8>, kind: u8, link: &LinkKey) {
+    bytes.push(kind);
+    for name in [link.channel.as_str(), link.partner.name.as_str()] {
+        bytes.extend(name.as_bytes());
+        bytes.push(0);
+    }
+    bytes.extend(link.partner.incarnation.0.to_be_bytes());
+}
+
+fn encode_link(link: &LinkKey) -> stored::Link {
+    stored::Link {
+        channel: link.channel.as_str().to_owned(),
+        partner: Some(encode_partner(&link.partner)),
+    }
+}
+
+fn decode_link(link: Option<stored::Link>) -> Result<LinkKey, Failure> {
+    let link = link.unwrap_or_default();
+    Ok(LinkKey {
+        channel: link.channel.parse()?,
+        partner: decode_partner(link.partner.unwrap_or_default())?,
+    })
+}
+
+fn encode_partner(partner: &Partner) -> stored::Partner {
+    stored::Partner {
+        name: partner.name.as_str().to_owned(),
+        incarnation: partner.incarnation.0.to_be_bytes().into(),
+    }
+}
+
+fn decode_partner(partner: stored::Partner) -> Result<Partner, Failure> {
+    let incarnation = partner
+        .incarnation
+        .try_into()
+        .map_err(|_| Failure::Damaged("an incarnation id has the wrong length".into()))?;
+    Ok(Partner {
+        name: partner.name.parse()?,
+        incarnation: Incarnation(u128::from_be_bytes(incarnation)),
+    })
+}
+
+fn encode_position(position: Position) -> stored::Position {
+    stored::Position {
+        sequence: position.sequence,
+        batch: position.batch.0,
+    }
+}
+
+fn decode_position(position: stored::Position) -> Position {
+    Position {
+        sequence: position.sequence,
+        batch: BatchId(position.batch),
+    }
+}

@@ -1,0 +1,44 @@
+//! Stores in use hold these bytes, so a change to them needs a new format version.
+
+mod support;
+
+use std::fs;
+
+use ferrymq_commit_stream::Record;
+use ferrymq_proto::link::{Incarnation, Partner};
+use support::{Store, puts};
+
+#[test]
+fn keys_and_values_are_as_documented() {
+    let parent = tempfile::tempdir().unwrap();
+    let [draft, directory] = ["draft", "A"].map(|name| parent.path().join(name));
+    let identity = Record::Identity(Partner {
+        name: "A".parse().unwrap(),
+        incarnation: Incarnation(u128::from_be_bytes(*b"0123456789abcdef")),
+    });
+    ferrymq_store::create(&draft, vec![identity]).unwrap();
+    fs::rename(&draft, &directory).unwrap();
+    Store::open(&directory).commit(puts(513..515, 2));
+    assert!(!draft.exists());
+
+    let expected: [(&[u8], &[u8]); 6] = [
+        (
+            b"B\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\x02\x01",
+            b"\x01\x01\x02\x02",
+        ),
+        (
+            b"D\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\x02\x01",
+            &b"\x13\x0a\x0d\x10\x08\x28\xa2\x04\x30\xb8\x09\x48\x01\xb0\x01\x01\x10\x02\x18\x01"
+                .repeat(2),
+        ),
+        (b"F", b"\0\0\0\0\0\0\0\x01"),
+        (
+            b"P\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\x01",
+            b"\x0a\x08\x06\0\0\0\0\0\0\0\x1a\x08\x02\0\0\0\0\0\0\0\x30\x2c",
+        ),
+        (b"R\x01", b"\x0a\x15\x0a\x01A\x12\x100123456789abcdef"),
+        (b"S", b"\0\0\0\0\0\0\0\x01"),
+    ];
+    let expected = expected.map(|(key, value)| (key.to_vec(), value.to_vec()));
+    assert_eq!(support::contents(&directory), expected);
+}

@@ -1,0 +1,101 @@
+//! What is written, what is written over, and what is given back.
+
+mod support;
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use ferrymq_commit_stream::Change;
+use support::{QUEUE, Store, files, puts, removals};
+
+const MIB: u64 = 1 << 20;
+
+fn bytes(directory: &Path, extension: &str) -> u64 {
+    let length = |path| Some(fs::metadata(path).ok()?.len());
+    files(directory, extension)
+        .into_iter()
+        .filter_map(length)
+        .sum()
+}
+
+#[test]
+fn messages_that_come_and_go_in_one_write_are_never_written() {
+    let directory = support::new_directory();
+    let mut store = Store::open(directory.path());
+    store.commit(puts(0..1000, 2000).chain(removals(0..1000)));
+    assert!(bytes(directory.path(), "log") < 100);
+}
+
+#[test]
+fn messages_of_one_write_share_two_keys() {
+    let directory = support::new_directory();
+    Store::open(directory.path()).commit(puts(0..500, 256));
+    let prefixes: Vec<u8> = support::keys(directory.path())
+        .iter()
+        .map(|key| key[0])
+        .collect();
+    assert_eq!(prefixes, b"BDFPS");
+}
+
+#[test]
+fn logs_are_recycled_and_stay_few() {
+    let directory = support::new_directory();
+    let root = directory.path();
+    let mut store = Store::open(root);
+    // While it is open, no other file can get its inode number.
+    let first_path = files(root, "log").pop().unwrap();
+    let first = fs::File::open(&first_path).unwrap();
+    let is_first_renamed = |path: &Path| {
+        let inode = fs::metadata(path).map(|metadata| metadata.ino());
+        path != first_path && inode.ok() == Some(first.metadata().unwrap().ino())
+    };
+    let mut place = 0;
+    while !files(root, "log").iter().any(|path| is_first_renamed(path)) {
+        assert!(place < 200, "the first log was never used again");
+        let previous = place.max(1) - 1..place;
+        store.commit(puts(place..place + 1, MIB as usize).chain(removals(previous)));
+        assert!(files(root, "log").len() <= 5);
+        place += 1;
+    }
+    // The old content after these must not be taken for data, or for damage.
+    store.commit(puts(place..place + 1, 10));
+    drop(store);
+    let store = Store::open(root);
+    let published = (place as usize - 1..=place as usize).collect();
+    assert_eq!(store.recovered.pages[0].published, published);
+}
+
+#[test]
+fn space_comes_back_while_idle_though_a_few_messages_stay() {
+    let directory = support::new_directory();
+    let root = directory.path();
+    let mut store = Store::open(root);
+    for first in (0..400).step_by(50) {
+        store.commit(puts(first..first + 50, 256 << 10));
+    }
+    drop(store);
+    let mut store = Store::open(root);
+    assert!(bytes(root, "blob") >= 100 * MIB);
+
+    store.commit(
+        (0..400)
+            .step_by(50)
+            .flat_map(|kept| removals(kept + 1..kept + 50)),
+    );
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while bytes(root, "blob") + bytes(root, "sst") > 4 * MIB {
+        assert!(Instant::now() < deadline, "the space never came back");
+        store.writer.check_space();
+        thread::sleep(Duration::from_millis(20));
+    }
+    assert_eq!(store.body(50), Some(vec![50; 256 << 10]));
+
+    store.commit([Change::QueueEmptied { queue: QUEUE }]);
+    drop(store);
+    assert_eq!(support::keys(root), [b"F", b"S"]);
+}
