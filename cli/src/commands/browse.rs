@@ -7,7 +7,7 @@ use crate::reading::{self, Mode};
 const EXAMPLES: &str = "\
 Examples:
   ferry browse QM1 ORDERS --count 10
-  ferry browse QM1 SYSTEM.DEAD.LETTER.QUEUE --json | jq .dead_letter";
+  ferry browse QM1 ORDERS --json | jq -r .put_time";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -1,0 +1,66 @@
+use rustix::process::Signal;
+
+use crate::fixture::*;
+
+fn home_with_messages(count: u32) -> Home {
+    let home = Home::with("DEFINE QLOCAL(Q) MAXDEPTH(100000)");
+    home.feed("put QM Q", lines(1..=count)).ok();
+    home
+}
+
+#[test]
+fn a_count_takes_no_more_and_exits_2_with_fewer() {
+    let home = home_with_messages(5);
+    assert_eq!(home.run("browse QM Q --count 2").ok(), "1\n2\n");
+    assert_eq!(home.run("get QM Q --count 0").ok(), "");
+    assert_eq!(home.run("get QM Q --count 2").ok(), "1\n2\n");
+    assert_eq!(home.run("browse QM Q --raw").ok(), "345");
+    let short = home.run("get QM Q --count 4 --wait 0.05");
+    assert_eq!((short.code, &*short.stdout), (Some(2), &b"3\n4\n5\n"[..]));
+    assert_eq!(home.run("get QM Q").ok(), "");
+}
+
+#[test]
+fn ids_pick_out_messages() {
+    let home = home_with_messages(2);
+    home.feed("put QM Q --correl-id 0a", "3\n").ok();
+    let third = home.run("browse QM Q --correl-id 0A --json").json();
+    let by_id = format!("get QM Q --msg-id {}", third["msg_id"].as_str().unwrap());
+    assert_eq!(home.run(&by_id).ok(), "3\n");
+    assert_eq!(home.run("get QM Q").ok(), "1\n2\n");
+}
+
+#[test]
+fn what_could_not_be_written_stays_on_the_queue() {
+    let home = home_with_messages(3);
+    let (_, closed) = std::io::pipe().unwrap();
+    let get = home.command("get QM Q").stdout(closed).spawn().unwrap();
+    finish(get).fails_with(&["standard output", "Printed and removed: 0 messages"]);
+    assert_eq!(home.run("get QM Q").ok(), "1\n2\n3\n");
+}
+
+#[test]
+fn a_signal_leaves_each_message_either_printed_or_on_the_queue() {
+    let home = home_with_messages(50_000);
+    // Nothing reads its output yet, so it stops part of the way through.
+    let get = home.spawn("get QM Q --wait 600");
+    eventually(|| home.queue()["depth"] != 50_000);
+    signal(get.id(), Signal::TERM);
+    let ended = finish(get);
+    assert_eq!(ended.code, Some(143), "{}", ended.stderr);
+    let rest = home.run("get QM Q").stdout;
+    assert!(!rest.is_empty());
+    assert!([ended.stdout, rest].concat() == lines(1..=50_000).as_bytes());
+}
+
+#[test]
+fn a_waiting_get_prints_what_comes_and_accounts_for_a_crash() {
+    let home = home_with_messages(0);
+    let mut get = home.spawn("get QM Q --wait 600");
+    let printed = line_reader(get.stdout.take().unwrap());
+    eventually(|| home.queue()["input_handles"] == 1);
+    home.feed("put QM Q", "late\n").ok();
+    assert_eq!(printed(), "late");
+    signal(home.running()[0], Signal::KILL);
+    finish(get).fails_with(&["2009", "be delivered again"]);
+}
