@@ -68,9 +68,11 @@ impl StreamPosition {
 impl Entry {
     /// Whether it is a segment, or in a group.
     pub fn is_grouped(&self) -> bool {
-        self.message.descriptor.flags.intersects(MessageFlags::SEGMENT | MessageFlags::IN_GROUP)
+        self.message
+            .descriptor
+            .flags
+            .intersects(MessageFlags::SEGMENT | MessageFlags::IN_GROUP)
     }
-
 
     pub fn expires(&self) -> Option<Timestamp> {
         self.message

@@ -38,12 +38,14 @@ impl MemoryStore {
                     queue,
                     number: place.page(),
                     published: Slots::EMPTY,
- grouped: Slots::EMPTY,
+                    grouped: Slots::EMPTY,
                     earliest_expiry: None,
                     backout_counts: Vec::new(),
                 });
             page.published.insert(place.slot());
- if kept.entry.is_grouped() { page.grouped.insert(place.slot()); }
+            if kept.entry.is_grouped() {
+                page.grouped.insert(place.slot());
+            }
             page.earliest_expiry = page
                 .earliest_expiry
                 .into_iter()

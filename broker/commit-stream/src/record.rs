@@ -92,7 +92,7 @@ impl Record {
             Self::Received { link, .. } => RecordKey::Received(link.clone()),
             Self::Confirmed { link, .. } => RecordKey::Confirmed(link.clone()),
             Self::Claim { link, claim } => RecordKey::Claim(link.clone(), claim.first_sequence),
- Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
+            Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
         }
     }
 }

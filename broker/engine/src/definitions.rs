@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use ferrymq_commit_stream::QueueId;
-use ferrymq_objects::{AliasQueueConfig, Catalog, Config, Definition, QueueManagerConfig, RemoteQueueConfig};
+use ferrymq_objects::{
+    AliasQueueConfig, Catalog, Config, Definition, QueueManagerConfig, RemoteQueueConfig,
+};
 use ferrymq_proto::{QueueManagerName, QueueName, v1::ObjectType};
 use rustc_hash::FxHashMap;
 
@@ -32,7 +34,13 @@ impl Definitions {
         let Ok(Config::QueueManager(queue_manager)) = own else {
             unreachable!("a catalogue always holds its queue manager");
         };
-        Self { catalog, queue_manager, queues: FxHashMap::default(), triggered: BTreeSet::new(), generation: 0 }
+        Self {
+            catalog,
+            queue_manager,
+            queues: FxHashMap::default(),
+            triggered: BTreeSet::new(),
+            generation: 0,
+        }
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -60,7 +68,9 @@ impl Definitions {
 
     pub fn triggered_through(&self, initiation_queue: &QueueName) -> impl Iterator<Item = QueueId> {
         let with = |id| (initiation_queue.clone(), QueueId(id));
-        self.triggered.range(with(0)..=with(u64::MAX)).map(|(_, id)| *id)
+        self.triggered
+            .range(with(0)..=with(u64::MAX))
+            .map(|(_, id)| *id)
     }
 
     /// `local` is the id of a local queue's messages.
@@ -72,7 +82,8 @@ impl Definitions {
                 None
             }
             Config::LocalQueue(config) => {
-                self.triggered.extend(config.trigger.initiation_queue.zip(local));
+                self.triggered
+                    .extend(config.trigger.initiation_queue.zip(local));
                 local.map(QueueDefinition::Local)
             }
             Config::RemoteQueue(config) => Some(QueueDefinition::Remote(config)),
@@ -88,14 +99,17 @@ impl Definitions {
 
     pub fn remove(&mut self, definition: &Definition) {
         self.unlink(definition);
-        self.catalog.remove(definition.object_type(), definition.name());
+        self.catalog
+            .remove(definition.object_type(), definition.name());
     }
 
     /// Forgets what was derived from the definition that now has this one's name.
     fn unlink(&mut self, definition: &Definition) {
         self.generation += 1;
         let name = definition.name();
-        let Ok(current) = self.catalog.find(definition.object_type(), name) else { return };
+        let Ok(current) = self.catalog.find(definition.object_type(), name) else {
+            return;
+        };
         match current.config() {
             Config::LocalQueue(config) => {
                 if let Some(link) = config.trigger.initiation_queue.zip(self.local_queue(name)) {

@@ -25,13 +25,20 @@ impl Queue {
         let (depth, events) = (self.depth(), self.config.events);
         self.depth_watch.puts += 1;
         self.depth_watch.highest = self.depth_watch.highest.max(depth);
-        self.note(Reason::Q_DEPTH_HIGH, events.high && depth * 100 >= self.config.max_depth * u64::from(events.high_percent))
+        self.note(
+            Reason::Q_DEPTH_HIGH,
+            events.high && depth * 100 >= self.config.max_depth * u64::from(events.high_percent),
+        )
     }
 
     pub fn note_shallower(&mut self) -> bool {
         let events = self.config.events;
         self.depth_watch.gets += 1;
-        self.note(Reason::Q_DEPTH_LOW, events.low && self.depth() * 100 <= self.config.max_depth * u64::from(events.low_percent))
+        self.note(
+            Reason::Q_DEPTH_LOW,
+            events.low
+                && self.depth() * 100 <= self.config.max_depth * u64::from(events.low_percent),
+        )
     }
 
     pub fn note_full(&mut self) -> bool {
@@ -52,7 +59,10 @@ impl State {
         for event in std::mem::take(&mut self.queues[id].depth_watch.due) {
             let queue = &self.queues[id];
             // Events about the event queue could only make its trouble worse.
-            if !self.definitions.queue_manager().performance_events || queue.deleted || queue.name.as_str() == EVENT_QUEUE {
+            if !self.definitions.queue_manager().performance_events
+                || queue.deleted
+                || queue.name.as_str() == EVENT_QUEUE
+            {
                 return;
             }
             let (off, on): (_, &[_]) = match event {
@@ -60,25 +70,58 @@ impl State {
                 Reason::Q_DEPTH_LOW => ("QDPLOEV", &["QDPHIEV", "QDPMAXEV"]),
                 _ => ("QDPMAXEV", &["QDPLOEV"]),
             };
-            let settings = on.iter().map(|keyword| (*keyword, "ENABLED")).chain([(off, "DISABLED")]);
-            self.switch(id, settings.map(|(keyword, value)| (keyword, Kind::Text(value.to_owned()))));
+            let settings = on
+                .iter()
+                .map(|keyword| (*keyword, "ENABLED"))
+                .chain([(off, "DISABLED")]);
+            self.switch(
+                id,
+                settings.map(|(keyword, value)| (keyword, Kind::Text(value.to_owned()))),
+            );
             let message = self.event_message(id, event);
-            let queue = EVENT_QUEUE.parse().expect("the event queue's name is valid");
-            self.send_notice(&Destination { queue, queue_manager: None }, message);
+            let queue = EVENT_QUEUE
+                .parse()
+                .expect("the event queue's name is valid");
+            self.send_notice(
+                &Destination {
+                    queue,
+                    queue_manager: None,
+                },
+                message,
+            );
         }
     }
 
     /// The body is PCF, as monitoring tools expect. Properties say the same for other readers.
     fn event_message(&mut self, id: QueueId, event: Reason) -> Message {
         let queue = &mut self.queues[id];
-        let fresh = DepthWatch { since: Some(self.now.wall), highest: queue.depth(), ..DepthWatch::default() };
+        let fresh = DepthWatch {
+            since: Some(self.now.wall),
+            highest: queue.depth(),
+            ..DepthWatch::default()
+        };
         let seen = std::mem::replace(&mut queue.depth_watch, fresh);
-        let seconds = self.now.wall.since(seen.since.unwrap_or(self.started.wall)).as_secs();
+        let seconds = self
+            .now
+            .wall
+            .since(seen.since.unwrap_or(self.started.wall))
+            .as_secs();
 
-        let names = [(pcf::QUEUE_MANAGER_NAME, self.identity.name.as_str()), (pcf::QUEUE_NAME, queue.name.as_str())];
-        let counts = [(pcf::SECONDS, seconds), (pcf::HIGHEST_DEPTH, seen.highest), (pcf::PUTS, seen.puts), (pcf::GETS, seen.gets)];
+        let names = [
+            (pcf::QUEUE_MANAGER_NAME, self.identity.name.as_str()),
+            (pcf::QUEUE_NAME, queue.name.as_str()),
+        ];
+        let counts = [
+            (pcf::SECONDS, seconds),
+            (pcf::HIGHEST_DEPTH, seen.highest),
+            (pcf::PUTS, seen.puts),
+            (pcf::GETS, seen.gets),
+        ];
         let mut message = Message::new(pcf::performance_event(event, &names, &counts));
-        let property = |name: &str, value| Property { name: name.to_owned(), value };
+        let property = |name: &str, value| Property {
+            name: name.to_owned(),
+            value,
+        };
         message.descriptor.format = "MQEVENT".to_owned();
         message.descriptor.persistent = None;
         message.descriptor.properties = vec![
@@ -106,16 +149,41 @@ mod pcf {
     const INTEGER: u32 = 3;
     const NAME_BYTES: u32 = 48;
 
-    pub fn performance_event(reason: Reason, names: &[(u32, &str)], counts: &[(u32, u64)]) -> Vec<u8> {
-        let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
-        let (length, version, number, last, parameters) = (36, 1, 1, 1, (names.len() + counts.len()) as u32);
-        let mut body = words(&[EVENT, length, version, PERFORMANCE_EVENT, number, last, WARNING, reason.code(), parameters]);
+    pub fn performance_event(
+        reason: Reason,
+        names: &[(u32, &str)],
+        counts: &[(u32, u64)],
+    ) -> Vec<u8> {
+        let words = |words: &[u32]| {
+            words
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .collect::<Vec<u8>>()
+        };
+        let (length, version, number, last, parameters) =
+            (36, 1, 1, 1, (names.len() + counts.len()) as u32);
+        let mut body = words(&[
+            EVENT,
+            length,
+            version,
+            PERFORMANCE_EVENT,
+            number,
+            last,
+            WARNING,
+            reason.code(),
+            parameters,
+        ]);
         for &(parameter, name) in names {
             body.extend(words(&[STRING, 20 + NAME_BYTES, parameter, 0, NAME_BYTES]));
             body.extend(format!("{name:<48}").bytes());
         }
         for &(parameter, count) in counts {
-            body.extend(words(&[INTEGER, 16, parameter, count.min(i32::MAX as u64) as u32]));
+            body.extend(words(&[
+                INTEGER,
+                16,
+                parameter,
+                count.min(i32::MAX as u64) as u32,
+            ]));
         }
         body
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ferrymq_commit_stream::{Commit, Place, QueueId, Record, Recovered, StreamPosition};
+use ferrymq_commit_stream::{Commit, QueueId, Record, Recovered, StreamPosition};
 use ferrymq_objects::Definition;
 use ferrymq_proto::{Error, Reason, link::Partner, log_ids, v1};
 use rustc_hash::FxHashMap;
@@ -11,13 +11,9 @@ use crate::{
     Input, Now, Output, SessionId,
     channels::Channels,
     client::{Connection, Precedence},
-    definitions::Definitions,
-    ids::Ids,
-    journal::Journal,
-    outbox::Outbox,
-    queue::{Queues, Waiter},
+    queue::Waiter,
     state::State,
-    timers::{Timer, Timers},
+    timers::Timer,
 };
 
 const LOAD_RETRY: Duration = Duration::from_secs(1);
@@ -43,29 +39,31 @@ impl Engine {
             _ => None,
         });
         let identity = identity.ok_or_else(|| damaged("the store does not say whose it is"))?;
-        let mut state = State {
-            now,
-            ids: Ids::new(&identity.name, options.seed),
-            definitions: Definitions::new(&identity.name),
-            queues: Queues::new(Journal::new(recovered.position)),
-            outbox: Outbox::new(recovered.position),
-            timers: Timers::default(),
-            disk_shortage: None,
-            quiescing: false,
-            identity,
-        };
+        let mut state = State::new(identity, recovered.position, options.seed, now);
         for record in &recovered.records {
-            if let Record::Object { object, queue } = record {
-                state.install(Definition::from_object(object)?, *queue)?;
+            match record {
+                Record::Object { object, queue } => {
+                    state.install(Definition::from_object(object)?, *queue)?
+                }
+                Record::ClientOperation { client, operation } => {
+                    state.named_clients.restore(client.clone(), *operation)
+                }
+                _ => {}
             }
         }
-        for page in recovered.pages {
-            let sound = page.number.place(0).lane() < Place::PRIORITIES;
-            let queue = state.queues.get_mut(page.queue).filter(|_| sound);
-            queue
-                .ok_or_else(|| damaged("the store holds messages that belong to no queue"))?
-                .pages
-                .restore(page);
+        if recovered
+            .pages
+            .iter()
+            .any(|page| page.earliest_expiry.is_some())
+        {
+            state.schedule_sweep();
+        }
+        if !recovered
+            .pages
+            .into_iter()
+            .all(|page| state.queues.restore(page))
+        {
+            return Err(damaged("the store holds messages that belong to no queue"));
         }
         let channels = Channels::restore(&mut state, recovered.records, options.services)?;
         Ok(Self {
@@ -85,6 +83,14 @@ impl Engine {
             match timer {
                 Timer::Wait(queue, _) => self.state.queues.stir(queue),
                 Timer::RetryLoads(queue) => self.state.queues.retry_loads(queue),
+                Timer::Trigger(queue) => self.state.retry_trigger(queue),
+                Timer::Receiver(_) => self.state.queues.make_room(),
+                Timer::Sweep => {
+                    self.state.sweep_scheduled = false;
+                    if self.state.queues.start_sweeps(now.wall) {
+                        self.state.schedule_sweep();
+                    }
+                }
             }
         }
     }
@@ -99,13 +105,14 @@ impl Engine {
     pub fn handle(&mut self, input: Input) -> StreamPosition {
         let changes_before = self.state.queues.journal.pending_changes();
         let session = self.dispatch(input);
-        let journal = &self.state.queues.journal;
-        if journal.pending_changes() > changes_before {
-            return journal.position();
-        }
-        session
+        let held_until = session
             .map(|session| self.state.outbox.held_until(session))
-            .unwrap_or_default()
+            .unwrap_or_default();
+        self.state
+            .queues
+            .journal
+            .position_if_changed(changes_before)
+            .max(held_until)
     }
 
     /// Serves every waiter that can be served, and returns what must now be written.
@@ -113,10 +120,12 @@ impl Engine {
         loop {
             let room_made = self.state.queues.take_room_made();
             self.channels.serve_receivers(&mut self.state, room_made);
-            let Some(queue) = self.state.queues.next_stirred() else {
-                break;
-            };
-            self.serve_queue(queue);
+            let noticed = self.state.fire_due_triggers() | self.state.report_expired();
+            match self.state.queues.next_stirred(self.state.now.wall) {
+                Some(queue) => self.serve_queue(queue),
+                None if noticed => {}
+                None => break,
+            }
         }
         self.state.queues.trim();
         for (after, load) in self.state.queues.take_loads() {
@@ -135,14 +144,12 @@ impl Engine {
         self.state.queues.journal.position()
     }
 
-    /// Refuses new connections, ends waits, and has the senders finish what they have sent.
+    /// Refuses new connections, ends consumers and the waits that ask for it, and
+    /// has the senders finish what they have sent.
     pub fn quiesce(&mut self) {
         self.state.quiescing = true;
         self.channels.stop_agents(&mut self.state, false);
-        let queues: Vec<_> = self.state.queues.iter().map(|queue| queue.id).collect();
-        queues
-            .into_iter()
-            .for_each(|queue| self.state.queues.stir(queue));
+        self.state.queues.stir_all();
     }
 
     /// Whether ending now would undo no client's work and cut off no sender.
@@ -230,16 +237,25 @@ impl Engine {
     }
 
     fn run_requests(&mut self, session: SessionId, requests: Vec<v1::Request>) {
-        let Some(connection) = self.connections.get_mut(&session) else {
+        let Some(mut connection) = self.connections.remove(&session) else {
             return;
         };
-        if requests
-            .into_iter()
-            .all(|request| connection.handle(&mut self.state, request))
-        {
-            return;
-        }
-        if let Some(connection) = self.connections.remove(&session) {
+        let goes_on = requests.into_iter().all(|request| {
+            let goes_on = connection.handle(&mut self.state, request);
+            let replaced = self.state.named_clients.replaced.take();
+            if let Some(older) = replaced.and_then(|older| self.connections.remove(&older)) {
+                let error = Error::new(
+                    Reason::CLIENT_REPLACED,
+                    "a newer connection took this client's name",
+                );
+                older.end(&mut self.state, Some(error));
+            }
+            goes_on
+        });
+        connection.store_operation(&mut self.state);
+        if goes_on {
+            self.connections.insert(session, connection);
+        } else {
             connection.end(&mut self.state, None);
         }
     }
@@ -273,6 +289,7 @@ impl Engine {
         });
         waiters.append(&mut fed);
         self.state.queues[id].waiters = waiters;
+        self.state.write_depth_events(id);
         self.channels.start_if_needed(&mut self.state, id);
     }
 }

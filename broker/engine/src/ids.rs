@@ -37,8 +37,25 @@ impl Ids {
         Id::new(id)
     }
 
+    /// The first of `count` ids. [`nth_id`] gives the others.
+    pub fn block(&mut self, count: usize) -> Id {
+        let first = self.message();
+        self.counter = self.counter.wrapping_add(count as u64);
+        first
+    }
+
     /// Never zero, which belongs to the position before any batch.
     pub fn batch(&mut self) -> BatchId {
         BatchId(self.random.next_u64().max(1))
     }
+}
+
+pub fn nth_id(first: Id, index: usize) -> Id {
+    let mut id = *first.as_bytes();
+    if let Some(counter) = id.last_chunk_mut() {
+        *counter = u64::from_be_bytes(*counter)
+            .wrapping_add(index as u64)
+            .to_be_bytes();
+    }
+    Id::new(id)
 }

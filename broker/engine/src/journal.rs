@@ -22,7 +22,7 @@ impl Journal {
     /// Returns the commit that will hold it.
     pub fn push(&mut self, change: Change) -> StreamPosition {
         self.pending.push(change);
-        self.submitted.next()
+        self.open_commit()
     }
 
     pub fn set(&mut self, record: Record) -> StreamPosition {
@@ -39,6 +39,20 @@ impl Journal {
             self.submitted
         } else {
             self.submitted.next()
+        }
+    }
+
+    /// The commit that the next change will be part of.
+    pub fn open_commit(&self) -> StreamPosition {
+        self.submitted.next()
+    }
+
+    /// What must be waited for, given what `pending_changes` was before some work.
+    pub fn position_if_changed(&self, before: usize) -> StreamPosition {
+        if self.pending.len() > before {
+            self.open_commit()
+        } else {
+            AT_ONCE
         }
     }
 

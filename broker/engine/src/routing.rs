@@ -1,7 +1,7 @@
 //! Name resolution: from a destination to the local queue that takes its messages.
 
 use ferrymq_commit_stream::QueueId;
-use ferrymq_objects::{PutDefaults, RemoteQueueConfig};
+use ferrymq_objects::{AliasQueueConfig, PutDefaults, RemoteQueueConfig};
 use ferrymq_proto::{Destination, Error, QueueManagerName, QueueName, Reason};
 
 use crate::{definitions::QueueDefinition, state::State};
@@ -16,7 +16,9 @@ pub struct Route {
     /// Those of the first object on the way.
     pub defaults: PutDefaults,
     /// The first definition in `via` that has PUT(DISABLED).
-    pub inhibited_by: Option<QueueName>,
+    pub put_inhibited_by: Option<QueueName>,
+    /// An alias on the way that has GET(DISABLED).
+    pub get_inhibited_by: Option<QueueName>,
 }
 
 /// The reasons for a transmission queue that is missing, not local, or of the wrong usage.
@@ -42,7 +44,7 @@ impl Route {
         self.via.insert(0, name.clone());
         self.defaults = put;
         if !put.put_enabled {
-            self.inhibited_by = Some(name.clone());
+            self.put_inhibited_by = Some(name.clone());
         }
         self
     }
@@ -70,8 +72,8 @@ impl State {
                 };
                 Ok(route?.through(alias, config.put))
             }
-            Some((name, QueueDefinition::Remote(_))) => {
-                let cause = format!("{name} is a remote queue, not a route to a queue manager");
+            Some((name, QueueDefinition::Remote(_) | QueueDefinition::Model)) => {
+                let cause = format!("{name} is a queue, and not a route to a queue manager");
                 Err(Error::new(Reason::UNKNOWN_REMOTE_Q_MGR, cause).with_object(name))
             }
             _ => self.route_to(queue, other, None),
@@ -93,11 +95,46 @@ impl State {
             Some((name, QueueDefinition::Remote(config))) => {
                 Ok(self.resolve_remote(name, config)?.through(name, config.put))
             }
+            Some((name, QueueDefinition::Alias(config))) => self.resolve_alias(name, config),
+            Some((name, QueueDefinition::Model)) => {
+                let cause = format!("{name} is a model queue, which holds no messages");
+                Err(Error::new(Reason::Q_TYPE_ERROR, cause)
+                    .with_object(name)
+                    .with_remedy("Open it to make a queue from it."))
+            }
             None => {
                 let cause = format!("queue manager {} has no queue {queue}", self.identity.name);
                 Err(Error::new(Reason::UNKNOWN_OBJECT_NAME, cause).with_object(queue))
             }
         }
+    }
+
+    fn resolve_alias(&self, name: &QueueName, config: &AliasQueueConfig) -> Result<Route, Error> {
+        let target = config.target.as_ref().map_or("", QueueName::as_str);
+        let refusal = |reason, fault| {
+            Error::new(
+                reason,
+                format!("alias {name} has TARGET({target}), which is {fault}"),
+            )
+            .with_object(name)
+        };
+        let route = match self.definitions.queue(target) {
+            Some((target, QueueDefinition::Local(_) | QueueDefinition::Remote(_))) => {
+                self.resolve_here(target)?
+            }
+            Some(_) => {
+                return Err(refusal(
+                    Reason::ALIAS_BASE_Q_TYPE_ERROR,
+                    "an alias or a model",
+                ));
+            }
+            None => return Err(refusal(Reason::UNKNOWN_ALIAS_BASE_Q, "not defined")),
+        };
+        let get_inhibited_by = (!config.get_enabled).then(|| name.clone());
+        Ok(Route {
+            get_inhibited_by,
+            ..route.through(name, config.put)
+        })
     }
 
     fn resolve_remote(&self, name: &QueueName, config: &RemoteQueueConfig) -> Result<Route, Error> {
@@ -156,7 +193,8 @@ impl State {
             remote,
             via: Vec::new(),
             defaults: self.queues[queue].config.put,
-            inhibited_by: None,
+            put_inhibited_by: None,
+            get_inhibited_by: None,
         }
     }
 

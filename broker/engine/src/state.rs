@@ -1,25 +1,51 @@
 //! The state that clients, channels and administration all work on.
 
+use ferrymq_commit_stream::{QueueId, StreamPosition};
 use ferrymq_proto::{Error, Reason, link::Partner};
 
 use crate::{
-    Now, definitions::Definitions, ids::Ids, outbox::Outbox, queue::Queues, timers::Timers,
+    Now, client::NamedClients, definitions::Definitions, ids::Ids, journal::Journal,
+    outbox::Outbox, queue::Queues, timers::Timers,
 };
 
 pub struct State {
     pub identity: Partner,
+    pub started: Now,
     pub now: Now,
     pub ids: Ids,
     pub definitions: Definitions,
     pub queues: Queues,
+    pub named_clients: NamedClients,
     pub outbox: Outbox,
     pub timers: Timers,
+    pub sweep_scheduled: bool,
+    /// Queues to trigger before the engine rests.
+    pub due_triggers: Vec<QueueId>,
     /// Set while puts are refused for lack of disk space.
     pub disk_shortage: Option<Error>,
     pub quiescing: bool,
 }
 
 impl State {
+    /// Holds nothing yet of what the store has at `position`.
+    pub fn new(identity: Partner, position: StreamPosition, seed: u64, now: Now) -> Self {
+        Self {
+            started: now,
+            now,
+            ids: Ids::new(&identity.name, seed),
+            definitions: Definitions::new(&identity.name),
+            queues: Queues::new(Journal::new(position)),
+            named_clients: NamedClients::default(),
+            outbox: Outbox::new(position),
+            timers: Timers::default(),
+            sweep_scheduled: false,
+            due_triggers: Vec::new(),
+            disk_shortage: None,
+            quiescing: false,
+            identity,
+        }
+    }
+
     pub fn check_not_quiescing(&self) -> Result<(), Error> {
         if !self.quiescing {
             return Ok(());

@@ -4,12 +4,20 @@ use std::{collections::BTreeSet, time::Duration};
 
 use ferrymq_commit_stream::QueueId;
 
+use crate::SessionId;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
     /// A get's wait on this queue is over. The number tells one get from another.
     Wait(QueueId, u64),
     /// Reads of this queue failed, and may be tried again.
     RetryLoads(QueueId),
+    /// The queue's back-off is over, and it may be triggered again.
+    Trigger(QueueId),
+    /// A paused receiver has been patient for long enough.
+    Receiver(SessionId),
+    /// Queues are checked for expired messages.
+    Sweep,
 }
 
 #[derive(Default)]

@@ -59,7 +59,9 @@ impl State {
         let due = match config.kind {
             TriggerType::None => false,
             TriggerType::Every => true,
-            TriggerType::First => waiting == 0 || quiet_for >= self.definitions.queue_manager().trigger_interval,
+            TriggerType::First => {
+                waiting == 0 || quiet_for >= self.definitions.queue_manager().trigger_interval
+            }
             TriggerType::Depth => waiting + 1 >= config.depth,
         };
         let due = due && self.obstacle(queue, false).is_none();
@@ -71,7 +73,11 @@ impl State {
 
     /// A put that was backed out still triggers, unless each message has a trigger of its own.
     pub fn trigger_after_backout(&mut self, id: QueueId) {
-        if self.queues.get(id).is_some_and(|queue| queue.config.trigger.kind != TriggerType::Every) {
+        if self
+            .queues
+            .get(id)
+            .is_some_and(|queue| queue.config.trigger.kind != TriggerType::Every)
+        {
             self.due_triggers.push(id);
         }
     }
@@ -95,22 +101,34 @@ impl State {
     pub fn last_input_closed(&mut self, id: QueueId) {
         let queue = &mut self.queues[id];
         let owed = std::mem::take(&mut queue.trigger.owed);
-        if owed || (queue.config.trigger.enabled && queue.config.trigger.kind != TriggerType::Every) {
+        if owed || (queue.config.trigger.enabled && queue.config.trigger.kind != TriggerType::Every)
+        {
             self.trigger_again(id);
         }
     }
 
     /// A monitor reports that the program started for `name` has ended.
-    pub fn triggered_program_ended(&mut self, initiation_queue: QueueId, name: &str, failure: &str) {
+    pub fn triggered_program_ended(
+        &mut self,
+        initiation_queue: QueueId,
+        name: &str,
+        failure: &str,
+    ) {
         let monitored = Some(self.queues[initiation_queue].name.clone());
-        let Some(id) = self.definitions.local_queue(name) else { return };
+        let Some(id) = self.definitions.local_queue(name) else {
+            return;
+        };
         let queue = &mut self.queues[id];
         if queue.config.trigger.initiation_queue != monitored {
             return;
         }
         let trigger = &mut queue.trigger;
         trigger.outstanding = trigger.outstanding.saturating_sub(1);
-        trigger.last_failure = failure.chars().filter(|c| !c.is_control()).take(FAILURE_CHARS).collect();
+        trigger.last_failure = failure
+            .chars()
+            .filter(|c| !c.is_control())
+            .take(FAILURE_CHARS)
+            .collect();
         trigger.owed = trigger.outstanding == 0 && queue.usage.input_handles > 0;
         if trigger.outstanding == 0 && !trigger.owed {
             self.trigger_again(id);
@@ -118,7 +136,12 @@ impl State {
     }
 
     pub fn retry_trigger(&mut self, id: QueueId) {
-        if self.queues.get_mut(id).and_then(|queue| queue.trigger.retry_at.take()).is_some() {
+        if self
+            .queues
+            .get_mut(id)
+            .and_then(|queue| queue.trigger.retry_at.take())
+            .is_some()
+        {
             self.fire_if_waiting(id, true);
         }
     }
@@ -126,22 +149,35 @@ impl State {
     pub fn queue_reconfigured(&mut self, id: QueueId, old: &LocalQueueConfig) {
         let queue = &mut self.queues[id];
         let (new, name) = (&queue.config, queue.name.clone());
-        let retuned = ferrymq_objects::TriggerConfig { data: old.trigger.data.clone(), ..new.trigger.clone() } != old.trigger;
-        let (gets_allowed, puts_allowed) = (new.get_enabled && !old.get_enabled, new.put.put_enabled && !old.put.put_enabled);
+        let retuned = ferrymq_objects::TriggerConfig {
+            data: old.trigger.data.clone(),
+            ..new.trigger.clone()
+        } != old.trigger;
+        let (gets_allowed, puts_allowed) = (
+            new.get_enabled && !old.get_enabled,
+            new.put.put_enabled && !old.put.put_enabled,
+        );
         queue.trigger.disarmed &= !retuned;
         if retuned || gets_allowed {
             self.fire_if_waiting(id, false);
         }
         if puts_allowed || gets_allowed {
-            self.triggered_through(&name).into_iter().for_each(|served| self.fire_if_waiting(served, false));
+            self.triggered_through(&name)
+                .into_iter()
+                .for_each(|served| self.fire_if_waiting(served, false));
         }
     }
 
     /// Messages may have been waiting for it.
     pub fn process_defined(&mut self, name: &str) {
-        let naming = self.queues.iter().filter(|queue| queue.config.trigger.process.as_deref() == Some(name));
+        let naming = self
+            .queues
+            .iter()
+            .filter(|queue| queue.config.trigger.process.as_deref() == Some(name));
         let naming: Vec<_> = naming.map(|queue| queue.id).collect();
-        naming.into_iter().for_each(|id| self.fire_if_waiting(id, false));
+        naming
+            .into_iter()
+            .for_each(|id| self.fire_if_waiting(id, false));
     }
 
     pub fn trigger_status(&self, queue: &Queue) -> Option<v1::TriggerStatus> {
@@ -151,20 +187,29 @@ impl State {
         }
         let obstacle = self.obstacle(queue, false);
         let explanation = match (obstacle, trigger.retry_at) {
-            _ if queue.config.transmission => "its sender channel starts without a trigger".to_owned(),
+            _ if queue.config.transmission => {
+                "its sender channel starts without a trigger".to_owned()
+            }
             (_, Some(at)) => {
                 let wait = at.saturating_sub(self.now.uptime).as_secs_f64().ceil();
-                format!("its program left messages and took none, so the next trigger is in {wait} s")
+                format!(
+                    "its program left messages and took none, so the next trigger is in {wait} s"
+                )
             }
             (Some(obstacle), _) => obstacle.explain(queue),
-            (None, _) if queue.has_trigger_backlog() => "it was triggered, and no program has opened it since".to_owned(),
+            (None, _) if queue.has_trigger_backlog() => {
+                "it was triggered, and no program has opened it since".to_owned()
+            }
             (None, _) => {
                 let (needed, priority) = (queue.trigger_threshold(), config.priority);
                 let waiting = queue.pages.count_from_priority(priority);
-                format!("it needs {needed} messages of priority {priority} or more, and has {waiting}")
+                format!(
+                    "it needs {needed} messages of priority {priority} or more, and has {waiting}"
+                )
             }
         };
-        let hindered = obstacle.is_some_and(|obstacle| obstacle != Obstacle::BeingServed) || trigger.retry_at.is_some();
+        let hindered = obstacle.is_some_and(|obstacle| obstacle != Obstacle::BeingServed)
+            || trigger.retry_at.is_some();
         Some(v1::TriggerStatus {
             explanation,
             blocked: hindered && queue.has_trigger_backlog() && !queue.config.transmission,
@@ -190,7 +235,10 @@ impl State {
         if delay.is_zero() {
             return self.fire(id, true);
         }
-        self.timers.set(*trigger.retry_at.insert(self.now.uptime + delay), Timer::Trigger(id));
+        self.timers.set(
+            *trigger.retry_at.insert(self.now.uptime + delay),
+            Timer::Trigger(id),
+        );
     }
 
     fn fire_if_waiting(&mut self, id: QueueId, again: bool) {
@@ -201,14 +249,21 @@ impl State {
 
     /// With `again`, it fires though a DEPTH trigger has switched itself off.
     fn fire(&mut self, id: QueueId, again: bool) {
-        let Some(queue) = self.queues.get(id).filter(|queue| !queue.deleted) else { return };
+        let Some(queue) = self.queues.get(id).filter(|queue| !queue.deleted) else {
+            return;
+        };
         let config = &queue.config.trigger;
-        let (None, Some(initiation_queue)) = (self.obstacle(queue, again), config.initiation_queue.clone()) else { return };
+        let (None, Some(initiation_queue)) =
+            (self.obstacle(queue, again), config.initiation_queue.clone())
+        else {
+            return;
+        };
         let mut content = TriggerMessage::default();
         (content.queue, content.trigger_data) = (queue.name.to_string(), config.data.clone());
         if let Some((name, process)) = config.process.clone().zip(self.process_of(queue)) {
             (content.process, content.application_type) = (name, process.application_type);
-            (content.application_id, content.environment) = (process.application_id, process.environment);
+            (content.application_id, content.environment) =
+                (process.application_id, process.environment);
             content.user_data = process.user_data;
         }
         let mut message = Message::new(content.encode());
@@ -224,7 +279,8 @@ impl State {
         let trigger = &mut queue.trigger;
         trigger.fired += 1;
         trigger.outstanding = trigger.outstanding.saturating_add(1);
-        (trigger.last, trigger.removed_then, trigger.disarmed) = (Some(self.now), queue.usage.removed, disarms);
+        (trigger.last, trigger.removed_then, trigger.disarmed) =
+            (Some(self.now), queue.usage.removed, disarms);
         if let Some(at) = trigger.retry_at.take() {
             self.timers.cancel(at, Timer::Trigger(id));
         }
@@ -232,7 +288,9 @@ impl State {
 
     fn obstacle(&self, queue: &Queue, again: bool) -> Option<Obstacle> {
         let config = &queue.config.trigger;
-        if !(config.enabled || (again && queue.trigger.disarmed)) || config.kind == TriggerType::None {
+        if !(config.enabled || (again && queue.trigger.disarmed))
+            || config.kind == TriggerType::None
+        {
             return Some(Obstacle::Off);
         }
         if config.kind != TriggerType::Every && queue.usage.input_handles > 0 {
@@ -241,22 +299,40 @@ impl State {
         if !queue.config.get_enabled {
             return Some(Obstacle::GetsDisabled);
         }
-        if self.process_of(queue).is_none() && !(queue.config.transmission && config.process.is_none()) {
+        if self.process_of(queue).is_none()
+            && !(queue.config.transmission && config.process.is_none())
+        {
             return Some(Obstacle::NoProcess);
         }
-        let initiation = config.initiation_queue.as_ref().and_then(|name| self.definitions.local_queue(name.as_str()));
-        match initiation.map(|id| &self.queues[id]).filter(|initiation| !initiation.config.transmission) {
+        let initiation = config
+            .initiation_queue
+            .as_ref()
+            .and_then(|name| self.definitions.local_queue(name.as_str()));
+        match initiation
+            .map(|id| &self.queues[id])
+            .filter(|initiation| !initiation.config.transmission)
+        {
             None => Some(Obstacle::NoInitiationQueue),
-            Some(initiation) if !(initiation.config.get_enabled && initiation.config.put.put_enabled) => {
+            Some(initiation)
+                if !(initiation.config.get_enabled && initiation.config.put.put_enabled) =>
+            {
                 Some(Obstacle::InitiationQueueInhibited)
             }
-            Some(initiation) => (initiation.usage.input_handles == 0).then_some(Obstacle::NoMonitor),
+            Some(initiation) => {
+                (initiation.usage.input_handles == 0).then_some(Obstacle::NoMonitor)
+            }
         }
     }
 
     fn process_of(&self, queue: &Queue) -> Option<ProcessConfig> {
         let name = queue.config.trigger.process.as_ref()?;
-        match self.definitions.catalog().find(ObjectType::Process, name).ok()?.config() {
+        match self
+            .definitions
+            .catalog()
+            .find(ObjectType::Process, name)
+            .ok()?
+            .config()
+        {
             Config::Process(process) => Some(process),
             _ => None,
         }
@@ -264,13 +340,19 @@ impl State {
 
     /// In order of id, so that a run repeats exactly.
     fn triggered_through(&self, initiation_queue: &QueueName) -> Vec<QueueId> {
-        self.definitions.triggered_through(initiation_queue).collect()
+        self.definitions
+            .triggered_through(initiation_queue)
+            .collect()
     }
 }
 
 impl Queue {
     fn trigger_threshold(&self) -> u64 {
-        if self.config.trigger.kind == TriggerType::Depth { self.config.trigger.depth } else { 1 }
+        if self.config.trigger.kind == TriggerType::Depth {
+            self.config.trigger.depth
+        } else {
+            1
+        }
     }
 
     fn has_trigger_backlog(&self) -> bool {
@@ -281,9 +363,15 @@ impl Queue {
 impl Obstacle {
     fn explain(self, queue: &Queue) -> String {
         let config = &queue.config.trigger;
-        let initiation = config.initiation_queue.as_ref().map_or("", QueueName::as_str);
+        let initiation = config
+            .initiation_queue
+            .as_ref()
+            .map_or("", QueueName::as_str);
         match self {
-            Self::Off if queue.trigger.disarmed => "its DEPTH trigger fired and set NOTRIGGER; its program must set TRIGGER again".to_owned(),
+            Self::Off if queue.trigger.disarmed => {
+                "its DEPTH trigger fired and set NOTRIGGER; its program must set TRIGGER again"
+                    .to_owned()
+            }
             Self::Off => "it has NOTRIGGER or TRIGTYPE(NONE)".to_owned(),
             Self::BeingServed => "a program has it open for input".to_owned(),
             Self::GetsDisabled => "it has GET(DISABLED)".to_owned(),
@@ -292,9 +380,15 @@ impl Obstacle {
                 None => "it names no PROCESS".to_owned(),
             },
             Self::NoInitiationQueue if initiation.is_empty() => "it names no INITQ".to_owned(),
-            Self::NoInitiationQueue => format!("its INITQ {initiation} is not a local queue with USAGE(NORMAL)"),
-            Self::InitiationQueueInhibited => format!("its INITQ {initiation} has PUT(DISABLED) or GET(DISABLED)"),
-            Self::NoMonitor => format!("no trigger monitor has its INITQ {initiation} open; run `ferry trigger-monitor`"),
+            Self::NoInitiationQueue => {
+                format!("its INITQ {initiation} is not a local queue with USAGE(NORMAL)")
+            }
+            Self::InitiationQueueInhibited => {
+                format!("its INITQ {initiation} has PUT(DISABLED) or GET(DISABLED)")
+            }
+            Self::NoMonitor => format!(
+                "no trigger monitor has its INITQ {initiation} open; run `ferry trigger-monitor`"
+            ),
         }
     }
 }

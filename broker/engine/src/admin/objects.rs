@@ -1,14 +1,14 @@
 //! Defining, altering, deleting and listing objects.
 
-use ferrymq_commit_stream::{QueueId, Record, RecordKey};
-use ferrymq_objects::{Catalog, Config, Definition, LocalQueueConfig};
+use ferrymq_commit_stream::{QueueId, Record};
+use ferrymq_objects::{Catalog, Config, Definition, LocalQueueConfig, RemoteQueueConfig};
 use ferrymq_proto::{
     Error, QueueName, Reason, Timestamp,
     link::Partner,
-    v1::{self, ObjectType, value::Kind},
+    v1::{self, ObjectType},
 };
 
-use crate::{Engine, queue::Queue, state::State};
+use crate::{Engine, queue::Queue};
 
 /// What a new queue manager's store starts with: its identity, the default objects and `extra`.
 pub fn initial_records(
@@ -17,7 +17,7 @@ pub fn initial_records(
     now: Timestamp,
 ) -> Result<Vec<Record>, Error> {
     let mut catalog = Catalog::new(&identity.name);
-    for request in extra {
+    for request in ferrymq_objects::standard_objects().iter().chain(extra) {
         catalog.insert(catalog.define(request, now)?);
     }
     let mut records = vec![Record::Identity(identity)];
@@ -70,9 +70,10 @@ impl Engine {
                     let cause = format!("queue {name} holds {depth} messages");
                     return Err(Error::new(Reason::Q_NOT_EMPTY, cause).with_object(name));
                 }
-                self.state.queues.delete(id);
             }
-            Config::RemoteQueue(_) if self.is_routed_via(&name.parse()?) => {
+            Config::RemoteQueue(_) | Config::AliasQueue(_)
+                if self.is_routed_via(&name.parse()?) =>
+            {
                 return Err(open(name, "is open"));
             }
             Config::Sender(_) | Config::Receiver(_) => {
@@ -80,11 +81,7 @@ impl Engine {
             }
             _ => {}
         }
-        self.state
-            .queues
-            .journal
-            .delete(RecordKey::Object(definition.object_type(), name.to_owned()));
-        self.state.definitions.remove(&definition);
+        self.state.undefine(&definition);
         self.definitions_changed(&definition);
         Ok(())
     }
@@ -105,7 +102,7 @@ impl Engine {
         Ok(self
             .catalog()
             .matching(request.r#type(), &request.name)
-            .map(|one| self.describe(one))
+            .map(|one| self.state.describe(one))
             .collect())
     }
 
@@ -115,40 +112,35 @@ impl Engine {
             .catalog()
             .find(definition.object_type(), name)
             .map(Definition::config);
-        let mut queue = None;
-        match (definition.config(), before) {
-            (Config::LocalQueue(config), _) => {
+        let rerouted = match (definition.config(), before) {
+            (Config::LocalQueue(config), Ok(_)) => {
                 let existing = self.state.definitions.local_queue(name);
                 existing.map_or(Ok(()), |id| {
                     check_change(&self.state.queues[id], &config, force)
                 })?;
-                queue = existing.or(Some(self.state.queues.unused_id()));
+                false
             }
             (Config::RemoteQueue(new), Ok(Config::RemoteQueue(old))) => {
-                let rerouted = ferrymq_objects::RemoteQueueConfig {
+                RemoteQueueConfig {
                     put: old.put,
                     ..new
-                } != old;
-                if rerouted && !force && self.is_routed_via(&name.parse()?) {
-                    return Err(needs_force(
-                        name,
-                        "is open, and this changes where it leads",
-                    ));
-                }
+                } != old
             }
-            _ => {}
+            (Config::AliasQueue(new), Ok(Config::AliasQueue(old))) => new.target != old.target,
+            _ => false,
+        };
+        if rerouted && !force && self.is_routed_via(&name.parse()?) {
+            return Err(needs_force(
+                name,
+                "is open, and this changes where it leads",
+            ));
         }
-        self.state.install(definition.clone(), queue)?;
-        self.state.queues.journal.set(Record::Object {
-            object: definition.to_object(),
-            queue,
-        });
+        self.state.redefine(&definition)?;
         self.definitions_changed(&definition);
-        Ok(self.describe(&definition))
+        Ok(self.state.describe(&definition))
     }
 
     fn definitions_changed(&mut self, changed: &Definition) {
-        self.state.queues.make_room();
         if changed.object_type() == ObjectType::Channel {
             self.channels.definitions_changed(&mut self.state);
         }
@@ -173,56 +165,10 @@ impl Engine {
         if queue.usage.handles > 0 {
             return Err(open(name, "is open"));
         }
-        if queue.usage.uncommitted_puts + queue.usage.uncommitted_gets > 0 {
+        if queue.has_uncommitted_work() {
             return Err(open(name, "has uncommitted work"));
         }
         Ok(id)
-    }
-
-    /// With the read-only attributes that only a running queue manager knows.
-    fn describe(&self, definition: &Definition) -> v1::Object {
-        let mut object = definition.to_object();
-        let mut add = |keyword: &str, kind| {
-            object
-                .attributes
-                .insert(keyword.to_owned(), v1::Value { kind: Some(kind) })
-        };
-        match (
-            definition.object_type(),
-            self.state.definitions.local_queue(definition.name()),
-        ) {
-            (ObjectType::Qlocal, Some(id)) => {
-                let queue = &self.state.queues[id];
-                add("CURDEPTH", Kind::Number(queue.depth() as i64));
-                add("IPPROCS", Kind::Number(queue.usage.input_handles.into()));
-                add("OPPROCS", Kind::Number(queue.usage.output_handles.into()));
-            }
-            (ObjectType::Qmgr, _) => {
-                let Partner { name, incarnation } = &self.state.identity;
-                add("QMID", Kind::Text(format!("{name}_{incarnation}")));
-            }
-            _ => {}
-        }
-        object
-    }
-}
-
-impl State {
-    /// Puts a definition into effect. `queue` is where a local queue's messages are kept.
-    pub fn install(&mut self, definition: Definition, queue: Option<QueueId>) -> Result<(), Error> {
-        if let Config::LocalQueue(config) = definition.config() {
-            let name = definition.name();
-            let lost = || {
-                Error::new(
-                    Reason::OBJECT_DAMAGED,
-                    format!("queue {name} has no place in the store"),
-                )
-            };
-            self.queues
-                .configure(queue.ok_or_else(lost)?, name.parse()?, config);
-        }
-        self.definitions.insert(definition, queue);
-        Ok(())
     }
 }
 

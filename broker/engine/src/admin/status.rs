@@ -1,12 +1,14 @@
 //! Status, which never waits for the disk.
 
-use ferrymq_commit_stream::{Load, LoadPart, Slots};
+use ferrymq_commit_stream::{Load, LoadPart, Place, QueueId, Slots};
 use ferrymq_proto::{
     Error, Timestamp,
     v1::{self, ChannelState, ObjectType},
 };
 
 use crate::{Engine, queue::Queue};
+
+const GROUPS_LISTED: usize = 10;
 
 /// A queue's status, but for the age of its oldest message, which may be only in the store.
 #[derive(Debug)]
@@ -16,11 +18,14 @@ pub struct QueueReport {
     pub oldest_known: Option<Timestamp>,
     /// Loads that give the other candidates.
     pub oldest_stored: Vec<Load>,
+    /// Its incomplete groups are not yet known. Asking again soon will tell.
+    pub indexing: bool,
 }
 
 impl Engine {
-    pub fn queue_reports(&self, pattern: &str) -> Vec<QueueReport> {
-        self.local_queues(pattern).map(queue_report).collect()
+    pub fn queue_reports(&mut self, pattern: &str) -> Vec<QueueReport> {
+        let ids: Vec<_> = self.local_queues(pattern).map(|queue| queue.id).collect();
+        ids.into_iter().map(|id| self.full_report(id)).collect()
     }
 
     pub fn channel_statuses(
@@ -61,6 +66,26 @@ impl Engine {
         (status, queues.into_iter().map(queue_report).collect())
     }
 
+    fn full_report(&mut self, id: QueueId) -> QueueReport {
+        let incomplete = self.state.queues.incomplete_groups(id, GROUPS_LISTED);
+        let queue = &self.state.queues[id];
+        let mut report = queue_report(queue);
+        report.status.trigger = self.state.trigger_status(queue);
+        report.indexing = incomplete.is_none();
+        if let Some((messages, groups)) = incomplete {
+            report.status.incomplete_messages = messages;
+            report
+                .status
+                .incomplete_groups
+                .extend(groups.iter().map(|group| v1::IncompleteGroup {
+                    group_id: group.group.to_wire(),
+                    messages: group.pieces,
+                    age_ms: self.state.now.wall.since(group.oldest).as_millis() as u64,
+                }));
+        }
+        report
+    }
+
     fn local_queues<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a Queue> {
         let definitions = self.catalog().matching(ObjectType::Qlocal, pattern);
         definitions.filter_map(|definition| {
@@ -85,12 +110,13 @@ fn queue_report(queue: &Queue) -> QueueReport {
         oldest_age_ms: None,
         last_put_time_us: usage.last_put.map(Timestamp::as_micros),
         last_get_time_us: usage.last_get.map(Timestamp::as_micros),
+        ..Default::default()
     };
     let stored = queue
         .pages
         .heads()
         .filter(|place| queue.pages.entry(*place).is_none());
-    let load = |place: ferrymq_commit_stream::Place| Load {
+    let load = |place: Place| Load {
         queue: queue.id,
         page: place.page(),
         wanted: Slots::from_iter([place.slot()]),
@@ -105,5 +131,6 @@ fn queue_report(queue: &Queue) -> QueueReport {
             .filter_map(|place| Some(queue.pages.entry(place)?.arrived))
             .min(),
         oldest_stored: stored.map(load).collect(),
+        indexing: false,
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use ferrymq_channel_agent::port::{ForeignClaims, SenderRecord, Span};
-use ferrymq_commit_stream::{Claim, LinkKey, Place, Record, RecordKey, StreamPosition};
+use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId, Record, RecordKey, StreamPosition};
 use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
 use crate::queue::Queues;
@@ -58,7 +58,7 @@ impl Claims {
             // A non-persistent message is gone. No new one may take its place, and so its claim.
             queue.pages.start_after(place.page());
             if queue.pages.is_present(place) {
-                queue.pages.hide(place);
+                queue.hide(place);
                 queue.usage.in_doubt += 1;
             }
         }
@@ -128,7 +128,7 @@ impl Claims {
     }
 
     /// How many of the link's claims are on this queue.
-    pub fn count_on(&self, key: &LinkKey, queue: ferrymq_commit_stream::QueueId) -> u64 {
+    pub fn count_on(&self, key: &LinkKey, queue: QueueId) -> u64 {
         let open = self.links.get(key).into_iter().flat_map(|link| &link.open);
         open.filter(|claim| claim.queue == queue).count() as u64
     }

@@ -11,10 +11,10 @@ use std::collections::BTreeMap;
 use ferrymq_channel_agent::port::Limits;
 use ferrymq_commit_stream::{ChannelControl, LinkKey, Record};
 use ferrymq_objects::{ChannelLimits, Config};
-use ferrymq_proto::{ChannelName, Error, Timestamp, link::Position, v1::ObjectType};
+use ferrymq_proto::{ChannelName, Error, Timestamp, link::Position, log_ids, v1::ObjectType};
 
 use self::{claims::Claims, control::Agent, receiver::ReceiverSession, sender::SenderSession};
-use crate::{SessionId, state::State};
+use crate::{SessionId, placing::Undeliverable, state::State};
 
 #[derive(Default)]
 pub struct Channels {
@@ -42,6 +42,7 @@ struct Traffic {
     started: Timestamp,
     messages: u64,
     batches: u64,
+    dead_letters: u64,
     last_message: Option<Timestamp>,
 }
 
@@ -78,7 +79,7 @@ impl Channels {
     /// Its connection is gone, so it is told nothing.
     pub fn close_session(&mut self, state: &mut State, session: SessionId) {
         self.end_sender(state, session, None);
-        self.receivers.remove(&session);
+        self.drop_receiver(state, session);
     }
 
     fn control(&self, channel: &ChannelName) -> ChannelControl {
@@ -97,6 +98,15 @@ impl Traffic {
         Self {
             started: now,
             ..Self::default()
+        }
+    }
+
+    /// Dead-lettering breaks the order of messages, so it is never silent.
+    fn count_undeliverable(&mut self, channel: &ChannelName, undeliverable: Undeliverable) {
+        self.dead_letters += undeliverable.count;
+        if let Some(cause) = undeliverable.first_cause {
+            let (messages, reason) = (undeliverable.count, cause.reason().code());
+            tracing::warn!(id = log_ids::DEAD_LETTERED, %channel, messages, reason, "not delivered: {cause}");
         }
     }
 

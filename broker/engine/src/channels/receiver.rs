@@ -1,12 +1,12 @@
 //! A receiver's session: it places messages in order, and commits its position with them.
 
-use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
+use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
 
 use ferrymq_channel_agent::{
     port::{Batch, Limits, Parcel, ReceiverEvent, ReceiverRequest},
     status::LinkStatus,
 };
-use ferrymq_commit_stream::{LinkKey, Record, StreamPosition};
+use ferrymq_commit_stream::{LinkKey, QueueId, Record, StreamPosition};
 use ferrymq_objects::Config;
 use ferrymq_proto::{
     ChannelName, Error, Reason,
@@ -14,7 +14,13 @@ use ferrymq_proto::{
 };
 
 use super::{Channels, Traffic, sender::note_if_recreated};
-use crate::{Output, SessionId, journal::AT_ONCE, state::State};
+use crate::{
+    Output, SessionId,
+    journal::AT_ONCE,
+    placing::{Disposal, Undeliverable},
+    state::State,
+    timers::Timer,
+};
 
 /// Records are never dropped, so a partner that invents incarnations must be stopped somewhere.
 const MAX_INCARNATIONS: usize = 1000;
@@ -32,6 +38,7 @@ pub struct ReceiverSession {
 }
 
 pub struct Inbound {
+    session: SessionId,
     pub link: LinkKey,
     /// Of the last message placed.
     pub position: Position,
@@ -42,6 +49,19 @@ pub struct Inbound {
     waiting: VecDeque<(BatchId, Parcel)>,
     last_batch: BatchId,
     paused: Option<Error>,
+    use_dead_letter_queue: bool,
+    /// How long a full or put-inhibited queue is waited for, counting only time without progress.
+    patience: Duration,
+    stall: Option<Stall>,
+}
+
+/// A wait for a queue that refuses the next message.
+#[derive(Clone, Copy)]
+struct Stall {
+    queue: Option<QueueId>,
+    /// How many messages had left that queue when the wait began.
+    removed: u64,
+    until: Duration,
 }
 
 impl Channels {
@@ -101,12 +121,24 @@ impl Channels {
 
     /// From here on it commits nothing.
     pub(super) fn end_receiver(&mut self, state: &mut State, session: SessionId, error: Error) {
-        if self.receivers.remove(&session).is_some() {
+        if self.drop_receiver(state, session) {
             state.outbox.send(
                 AT_ONCE,
                 Output::Receiver(session, ReceiverEvent::Ended(error)),
             );
         }
+    }
+
+    /// Returns whether there was one.
+    pub(super) fn drop_receiver(&mut self, state: &mut State, session: SessionId) -> bool {
+        let Some(receiver) = self.receivers.remove(&session) else {
+            return false;
+        };
+        receiver
+            .inbound
+            .into_iter()
+            .for_each(|mut inbound| inbound.end_stall(state));
+        true
     }
 
     pub(super) fn attached_receivers<'a>(
@@ -178,14 +210,14 @@ impl Channels {
             Error::new(reason, format!("channel {channel} on {own} {fault}")).with_object(channel)
         };
         let is_template = || channel.as_str().starts_with("SYSTEM.DEF.");
-        let limits = match state.channel_config(channel) {
+        let config = match state.channel_config(channel) {
             Ok(_) if is_template() => {
                 return Err(refusal(
                     Reason::CHANNEL_NOT_AVAILABLE,
                     "only holds defaults",
                 ));
             }
-            Ok(Config::Receiver(config)) => state.channel_limits(config.limits),
+            Ok(Config::Receiver(config)) => config,
             Ok(_) => return Err(refusal(Reason::WRONG_CHANNEL_TYPE, "is not a receiver")),
             Err(_) => {
                 let remedy = format!("On {own}, run DEFINE CHANNEL('{channel}') CHLTYPE(RCVR).");
@@ -194,6 +226,7 @@ impl Channels {
                 );
             }
         };
+        let limits = state.channel_limits(config.limits);
         self.check_not_stopped(state, channel)?;
         state.check_not_quiescing()?;
         let namesakes = self
@@ -230,6 +263,7 @@ impl Channels {
         );
         if let Some(receiver) = self.receivers.get_mut(&session) {
             receiver.inbound = Some(Inbound {
+                session,
                 link,
                 position,
                 limits,
@@ -237,6 +271,9 @@ impl Channels {
                 waiting: VecDeque::new(),
                 last_batch: BatchId::default(),
                 paused: None,
+                use_dead_letter_queue: config.use_dead_letter_queue,
+                patience: config.retry_interval.saturating_mul(config.retry_count),
+                stall: None,
             });
         }
         Ok(())
@@ -253,10 +290,20 @@ impl Channels {
         };
         let (before, mut after) = (inbound.position, AT_ONCE);
         let (mut placed, mut batches, mut paused) = (0, 0, None);
-        while let Some((batch, parcel)) = inbound.waiting.front_mut() {
-            match state.place_arrival(&mut parcel.message) {
+        let mut undeliverable = Undeliverable::default();
+        loop {
+            let patient = inbound.is_patient(state);
+            let Some((batch, parcel)) = inbound.waiting.front_mut() else {
+                break;
+            };
+            let disposal = Disposal {
+                use_dead_letter_queue: inbound.use_dead_letter_queue,
+                may_drop: !parcel.sequenced,
+            };
+            match state.place_arrival(&mut parcel.message, disposal, patient, &mut undeliverable) {
                 Ok(durable) => after = after.max(durable),
                 Err(error) => {
+                    inbound.stall_on(state, &error);
                     paused = Some(error);
                     break;
                 }
@@ -270,7 +317,9 @@ impl Channels {
             placed += 1;
             batches += u64::from(std::mem::replace(&mut inbound.last_batch, *batch) != *batch);
             inbound.waiting.pop_front();
+            inbound.end_stall(state);
         }
+        traffic.count_undeliverable(&inbound.link.channel, undeliverable);
         if inbound.position != before {
             after = inbound.record_position(state);
             self.received.insert(inbound.link.clone(), inbound.position);
@@ -328,6 +377,45 @@ impl Inbound {
         self.waiting
             .extend(batch.parcels.into_iter().map(|parcel| (batch.id, parcel)));
         Ok(())
+    }
+
+    /// A queue that is being drained is waited for without limit.
+    fn is_patient(&mut self, state: &mut State) -> bool {
+        let removed_now = |stall: &Stall| {
+            stall
+                .queue
+                .and_then(|queue| state.queues.get(queue))
+                .map(|queue| queue.usage.removed)
+        };
+        if self.stall.is_some_and(|stall| {
+            removed_now(&stall).is_some_and(|removed| removed != stall.removed)
+        }) {
+            self.end_stall(state);
+        }
+        self.stall.map_or(!self.patience.is_zero(), |stall| {
+            state.now.uptime < stall.until
+        })
+    }
+
+    fn end_stall(&mut self, state: &mut State) {
+        if let Some(stall) = self.stall.take() {
+            state
+                .timers
+                .cancel(stall.until, Timer::Receiver(self.session));
+        }
+    }
+
+    fn stall_on(&mut self, state: &mut State, refusal: &Error) {
+        if self.stall.is_none() {
+            let queue = state.definitions.local_queue(refusal.object());
+            let until = state.now.uptime.saturating_add(self.patience);
+            self.stall = Some(Stall {
+                queue,
+                removed: queue.map_or(0, |queue| state.queues[queue].usage.removed),
+                until,
+            });
+            state.timers.set(until, Timer::Receiver(self.session));
+        }
     }
 
     /// It goes into the same commit as the messages up to it.

@@ -9,12 +9,13 @@ use ferrymq_proto::{
     log_ids,
 };
 
-use super::Channels;
+use super::{Channels, Traffic};
 use crate::{
     Output, SessionId,
     client::Served,
     journal::AT_ONCE,
-    queue::{Found, Queue, Search, Waiter},
+    placing::{Disposal, Undeliverable},
+    queue::{Found, Queue, Scope, Search, Selection, Waiter},
     state::State,
 };
 
@@ -37,6 +38,7 @@ pub struct Attached {
 
 struct Flow {
     limits: Limits,
+    use_dead_letter_queue: bool,
     /// Below zero after a message that was longer than what was left.
     credit: i64,
     draining: bool,
@@ -126,17 +128,24 @@ impl Channels {
                 first_sequence,
                 parcels: Vec::new(),
             };
-            let blocked = flow.fill(state, &mut claim, &mut batch).err();
+            let mut undeliverable = Undeliverable::default();
+            let blocked = flow
+                .fill(state, &mut claim, &mut batch, &mut undeliverable)
+                .err();
+            let mut uncounted = Traffic::default();
+            let traffic = self
+                .agents
+                .get_mut(&link.channel)
+                .map_or(&mut uncounted, |agent| &mut agent.traffic);
+            traffic.count_undeliverable(&link.channel, undeliverable);
             let filled = !batch.parcels.is_empty();
             if filled {
                 let unclaimed = batch.parcels.len() as u64 - claim.count();
-                if let Some(agent) = self.agents.get_mut(&link.channel) {
-                    agent.traffic.count(
-                        unclaimed,
-                        u64::from(claim.messages.is_empty()),
-                        state.now.wall,
-                    );
-                }
+                traffic.count(
+                    unclaimed,
+                    u64::from(claim.messages.is_empty()),
+                    state.now.wall,
+                );
                 let mut after = state.queues[*queue].depends_on;
                 if !claim.messages.is_empty() {
                     after = self.claims.open(&mut state.queues, link, claim);
@@ -194,8 +203,11 @@ impl Channels {
                     flow: flow @ None,
                 }),
             ) => {
+                let use_dead_letter_queue =
+                    state.sender_config(&link.channel)?.use_dead_letter_queue;
                 *flow = Some(Flow {
                     limits,
+                    use_dead_letter_queue,
                     credit: 0,
                     draining: false,
                     blocked: None,
@@ -356,28 +368,42 @@ impl Flow {
         state: &mut State,
         claim: &mut Claim,
         batch: &mut Batch,
+        undeliverable: &mut Undeliverable,
     ) -> Result<(), Error> {
         let (id, now) = (claim.queue, state.now.wall);
         state.queues[id].check_get_enabled()?;
         let mut search = Search {
-            from: Place::FIRST,
-            ..Search::HEAD
+            scope: Scope::From(Place::FIRST),
+            selection: &Selection::ANY,
+            own: None,
         };
         let mut bytes = 0;
         while batch.parcels.len() < self.limits.batch_messages as usize
             && bytes < BATCH_BYTES
             && self.credit > 0
         {
-            let Found::Message(place) = state.queues.search(id, &search, now)? else {
+            let Found::Message { first: place, .. } = state.queues.search(id, &search, now)? else {
                 break;
             };
+            search.scope = Scope::From(place.next());
             let queue = &mut state.queues[id];
             let message = queue.outgoing(place, now);
-            self.check_sendable(queue, &message)?;
-            queue.usage.last_get = Some(now);
             let sequenced = message.descriptor.is_persistent() || !self.limits.fast;
+            if let Err(cause) = self.check_sendable(queue, &message) {
+                let disposal = Disposal {
+                    use_dead_letter_queue: self.use_dead_letter_queue,
+                    may_drop: !sequenced,
+                };
+                state
+                    .dispose_of_unsendable((id, place), &message, &cause, disposal)
+                    .then_some(())
+                    .ok_or_else(|| cause.clone())?;
+                undeliverable.note(&cause);
+                continue;
+            }
+            queue.usage.last_get = Some(now);
             if sequenced {
-                queue.pages.hide(place);
+                queue.hide(place);
                 claim.push(place);
             } else {
                 state.queues.remove(id, place);
@@ -386,7 +412,6 @@ impl Flow {
             bytes += footprint;
             self.credit -= footprint as i64;
             batch.parcels.push(Parcel { message, sequenced });
-            search.from = place.next();
         }
         Ok(())
     }

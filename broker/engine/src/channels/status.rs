@@ -180,6 +180,7 @@ fn common(
         bytes_received: report.bytes_received,
         messages: traffic.map_or(0, |traffic| traffic.messages),
         batches: traffic.map_or(0, |traffic| traffic.batches),
+        dead_letters: traffic.map_or(0, |traffic| traffic.dead_letters),
         start_time_us: traffic.map(|traffic| traffic.started.as_micros()),
         last_message_time_us: traffic
             .and_then(|traffic| traffic.last_message)

@@ -1,13 +1,22 @@
 //! Gets and browses, which may wait for a message or for the disk.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use ferrymq_commit_stream::Place;
-use ferrymq_proto::{Error, Reason, v1, v1::GetMode};
+use ferrymq_commit_stream::{Place, StreamPosition};
+use ferrymq_conversion::Charset;
+use ferrymq_proto::{
+    Error, Message, Reason,
+    v1::{self, Assembly, GetMode, Syncpoint},
+};
 
-use super::{Answer, Client, Connection, Outcome, handle::Handle};
+use super::{
+    Answer, Client, Connection, Outcome, conversion,
+    progress::{Manner, Midway},
+    reader::{self, Cursor, Pick, Picked, Reader},
+};
 use crate::{
-    queue::{Found, Search, Selector},
+    journal::AT_ONCE,
+    queue::{GroupPosition, Scope, Search, Selection},
     state::State,
     timers::Timer,
 };
@@ -17,8 +26,13 @@ const MAX_WAITING_GETS: usize = 10_000;
 pub struct WaitingGet {
     request: u64,
     mode: GetMode,
-    syncpoint: bool,
-    pub selector: Selector,
+    syncpoint: Syncpoint,
+    pub selection: Selection,
+    lock: bool,
+    max_length: Option<usize>,
+    accept_truncated: bool,
+    convert: Option<Charset>,
+    fail_if_quiescing: bool,
     /// When it gives up, by the uptime. `None` waits without limit.
     deadline: Option<Duration>,
     timer: Option<Timer>,
@@ -39,45 +53,77 @@ impl Connection {
         state: &mut State,
         request: u64,
         get: v1::Get,
+        fail_if_quiescing: bool,
     ) -> Result<(), Error> {
-        let (handle, client) = self.usable(state, get.handle)?;
-        let mut get = WaitingGet::new(state, request, get)?;
-        handle.check_reading(get.browses())?;
+        let handle = get.handle;
+        let mut get = WaitingGet {
+            request,
+            fail_if_quiescing,
+            ..WaitingGet::from_wire(state, get)?
+        };
+        let (reader, client) = self.open_reader(
+            state,
+            handle,
+            get.mode != GetMode::Unspecified,
+            get.removes(),
+        )?;
         if client.waiting_gets >= MAX_WAITING_GETS {
             let cause = format!("the connection has {MAX_WAITING_GETS} gets unanswered");
             return Err(Error::new(Reason::RESOURCE_PROBLEM, cause)
                 .with_remedy("Wait for some replies, or use a consumer."));
         }
         client.waiting_gets += 1;
-        if !handle.gets.is_empty() {
-            state.queues.stir(handle.route.queue);
-        } else if let Attempt::Answered(result) = handle.attempt(state, client, &get) {
+        if !reader.gets.is_empty() {
+            state.queues.stir(reader.queue);
+        } else if let Attempt::Answered(result) = reader.attempt(state, client, &get) {
             get.finish(state, client, result);
             return Ok(());
         }
         if let Some(deadline) = get.deadline.filter(|deadline| *deadline > state.now.uptime) {
-            let timer = Timer::Wait(handle.route.queue, state.ids.unique_number());
+            let timer = Timer::Wait(reader.queue, state.ids.unique_number());
             state.timers.set(deadline, timer);
             get.timer = Some(timer);
         }
-        handle.gets.push_back(get);
-        handle.wait(state, client);
+        reader.gets.push_back(get);
+        reader.wait(state, client);
         Ok(())
     }
 
-    pub(super) fn cancel(&mut self, state: &mut State, request: u64) {
-        for handle in self.handles.values_mut() {
-            let index = handle.gets.iter().position(|get| get.request == request);
-            if let Some(get) = index.and_then(|index| handle.gets.remove(index)) {
+    /// It has no answer of its own.
+    pub(super) fn cancel(&mut self, state: &mut State, request: u64) -> Option<Answer> {
+        for reader in self
+            .handles
+            .values_mut()
+            .filter_map(|handle| handle.reader.as_mut())
+        {
+            let index = reader.gets.iter().position(|get| get.request == request);
+            if let Some(get) = index.and_then(|index| reader.gets.remove(index)) {
                 let error = Error::new(Reason::NO_MSG_AVAILABLE, "the get was cancelled");
                 get.finish(state, &mut self.client, Err(error));
-                state.queues.stir(handle.route.queue);
+                state.queues.stir(reader.queue);
             }
         }
+        None
+    }
+
+    pub(super) fn unlock(&mut self, state: &mut State, handle: u32) -> Result<Answer, Error> {
+        let (handle, _) = self.open_handle(handle)?;
+        handle.check_access(
+            handle.access.browse,
+            Reason::NOT_OPEN_FOR_BROWSE,
+            "browsing",
+        )?;
+        let held = handle
+            .reader
+            .as_mut()
+            .is_some_and(|reader| reader.unlock(state));
+        let warning =
+            (!held).then(|| Error::new(Reason::NO_MSG_LOCKED, "the handle has no message locked"));
+        Ok(Answer::done(AT_ONCE).warned(warning))
     }
 }
 
-impl Handle {
+impl Reader {
     /// Returns whether any of them got a message.
     pub(super) fn serve_gets(&mut self, state: &mut State, client: &mut Client) -> bool {
         let mut gets = std::mem::take(&mut self.gets);
@@ -86,9 +132,15 @@ impl Handle {
         while let Some(get) = gets.get(index) {
             match self.attempt(state, client, get) {
                 Attempt::Answered(result) => {
+                    // A message taken may have moved the handle on to one that an earlier get wants.
+                    let moved_on = result.is_ok() && index > 0 && get.selection.minds_groups();
                     took_message |= result.is_ok();
-                    if let Some(get) = gets.remove(index) {
-                        get.finish(state, client, result);
+                    gets.remove(index)
+                        .into_iter()
+                        .zip([result])
+                        .for_each(|(get, result)| get.finish(state, client, result));
+                    if moved_on {
+                        index = 0;
                     }
                 }
                 Attempt::Waits => index += 1,
@@ -99,9 +151,39 @@ impl Handle {
         took_message
     }
 
+    pub(super) fn fail_gets(&mut self, state: &mut State, client: &mut Client, error: &Error) {
+        self.gets
+            .drain(..)
+            .for_each(|get| get.finish(state, client, Err(error.clone())));
+    }
+
+    /// The handle sees the message that it has locked, though nobody else does.
     fn attempt(&mut self, state: &mut State, client: &mut Client, get: &WaitingGet) -> Attempt {
-        self.try_attempt(state, client, get)
-            .unwrap_or_else(|error| Attempt::Answered(Err(error)))
+        if matches!(get.mode, GetMode::BrowseFirst | GetMode::BrowseNext) {
+            self.unlock(state);
+        }
+        let locked = std::mem::take(&mut self.locked);
+        for place in &locked {
+            state.queues[self.queue].show(*place);
+        }
+        let attempt = self
+            .try_attempt(state, client, get)
+            .unwrap_or_else(|error| Attempt::Answered(Err(error)));
+        let browsed =
+            get.mode == GetMode::BrowseUnderCursor && matches!(attempt, Attempt::Answered(Ok(_)));
+        let queue = &mut state.queues[self.queue];
+        if !browsed {
+            self.locked.extend(
+                locked
+                    .iter()
+                    .filter(|place| queue.pages.is_available(**place)),
+            );
+        }
+        self.locked.iter().for_each(|place| queue.hide(*place));
+        if browsed && !locked.is_empty() {
+            state.queues.stir(self.queue);
+        }
+        attempt
     }
 
     fn try_attempt(
@@ -110,35 +192,37 @@ impl Handle {
         client: &mut Client,
         get: &WaitingGet,
     ) -> Result<Attempt, Error> {
-        let queue = self.route.queue;
-        state.queues[queue].check_get_enabled()?;
-        if get.syncpoint {
-            client.unit.check_room(state)?;
+        if get.fail_if_quiescing {
+            state.check_not_quiescing()?;
         }
         if !client.has_room() {
             return Ok(Attempt::Blocked);
         }
+        let own = client
+            .unit
+            .own_puts(self.queue)
+            .filter(|_| get.syncpoint == Syncpoint::Always);
         let search = Search {
-            from: if get.mode == GetMode::BrowseNext {
-                self.cursor
-            } else {
-                Place::FIRST
-            },
-            selector: &get.selector,
-            own: client.unit.own_puts(queue).filter(|_| get.syncpoint),
+            scope: self.scope_of(get)?,
+            selection: &get.selection,
+            own,
         };
-        match state.queues.search(queue, &search, state.now.wall)? {
-            Found::Message(place) => Ok(Attempt::Answered(Ok(
-                self.deliver(state, client, get, place)
-            ))),
-            Found::Pending => Ok(Attempt::Blocked),
-            Found::Nothing
+        match reader::pick(state, self.queue, &search)? {
+            Pick::Message(picked) => Ok(Attempt::Answered(
+                self.hand_over(state, client, get, picked),
+            )),
+            Pick::Pending => Ok(Attempt::Blocked),
+            Pick::Nothing if get.is_under_cursor() => Err(nothing_under_cursor()),
+            Pick::Nothing
                 if get
                     .deadline
-                    .is_some_and(|deadline| deadline <= state.now.uptime) =>
+                    .is_none_or(|deadline| deadline > state.now.uptime) =>
             {
-                let name = &state.queues[queue].name;
-                let which = if get.selector.is_any() {
+                Ok(Attempt::Waits)
+            }
+            Pick::Nothing => {
+                let name = &state.queues[self.queue].name;
+                let which = if get.selection == Selection::ANY {
                     "no message"
                 } else {
                     "no message that matches"
@@ -149,52 +233,164 @@ impl Handle {
                 )
                 .with_object(name))
             }
-            Found::Nothing => state.check_not_quiescing().map(|()| Attempt::Waits),
         }
     }
 
-    fn deliver(
+    fn scope_of(&mut self, get: &WaitingGet) -> Result<Scope, Error> {
+        let (midway, from) = match get.mode {
+            GetMode::Unspecified => (self.getting.current, Place::FIRST),
+            GetMode::BrowseFirst => {
+                self.cursor = Cursor::START;
+                (None, Place::FIRST)
+            }
+            GetMode::BrowseNext => self
+                .cursor
+                .check_order(&get.selection)
+                .map(|()| (self.cursor.midway, self.cursor.from))?,
+            GetMode::BrowseUnderCursor | GetMode::RemoveUnderCursor => {
+                return self
+                    .cursor
+                    .on
+                    .map(Scope::Exactly)
+                    .ok_or_else(nothing_under_cursor);
+            }
+        };
+        reader::check_matches(&get.selection, midway)?;
+        Ok(reader::scope(&get.selection, midway, from))
+    }
+
+    fn hand_over(
         &mut self,
         state: &mut State,
         client: &mut Client,
         get: &WaitingGet,
-        place: Place,
-    ) -> Answer {
-        let queue = &mut state.queues[self.route.queue];
-        let outcome = Outcome::Message(queue.outgoing(place, state.now.wall));
-        let (id, mut after) = (queue.id, queue.depends_on);
-        if get.browses() {
-            self.cursor = place.next();
-            return Answer {
-                outcome,
-                warning: None,
+        picked: Picked,
+    ) -> Result<Answer, Error> {
+        let (descriptor, length) = (&picked.message.descriptor, picked.message.body.len());
+        if get.is_under_cursor()
+            && get.selection.assembly == Assembly::Joined
+            && descriptor.offset > 0
+        {
+            return Err(Error::new(
+                Reason::INVALID_MSG_UNDER_CURSOR,
+                "the cursor is on a later segment of a message",
+            ));
+        }
+        let mut after = state.queues[self.queue].depends_on;
+        let too_long = get.max_length.is_some_and(|max| length > max);
+        if too_long && !get.accept_truncated {
+            return Ok(Answer {
                 after,
+                ..get.cut(picked.message, Reason::TRUNCATED_MSG_FAILED)
+            });
+        }
+        let persistent = descriptor.is_persistent();
+        let syncpoint = get.syncpoint == Syncpoint::Always
+            || (get.syncpoint == Syncpoint::IfPersistent && persistent);
+        let manner = Manner {
+            logical_order: get.selection.logical_order,
+            syncpoint,
+            persistent,
+        };
+        let mut broken_off = None;
+        if get.removes() {
+            // Only a put must keep to one persistence.
+            let compared = Manner {
+                persistent: self
+                    .getting
+                    .current
+                    .map_or(persistent, |midway| midway.persistent()),
+                ..manner
             };
-        }
-        queue.usage.last_get = Some(state.now.wall);
-        if get.syncpoint {
-            client.unit.add_get(&mut state.queues, id, place);
+            broken_off = self.getting.check(compared, |midway| {
+                midway.next == GroupPosition::of(descriptor)
+            })?;
+            after = after.max(self.remove(state, client, &picked, manner)?);
         } else {
-            after = after.max(state.queues.remove(id, place));
+            self.browse(get, &picked, manner);
         }
-        Answer {
-            outcome,
-            warning: None,
+
+        let mut message = picked.message;
+        let room = get.max_length.filter(|_| !too_long);
+        let unconverted = get
+            .convert
+            .and_then(|to| conversion::convert_message(&mut message, to, room).err());
+        let answer = get.cut(message, Reason::TRUNCATED_MSG_ACCEPTED);
+        Ok(Answer {
             after,
+            warning: answer
+                .warning
+                .or(picked.warning)
+                .or(unconverted)
+                .or(broken_off),
+            ..answer
+        })
+    }
+
+    /// Returns the commit that the reply must wait for.
+    fn remove(
+        &mut self,
+        state: &mut State,
+        client: &mut Client,
+        picked: &Picked,
+        manner: Manner,
+    ) -> Result<StreamPosition, Error> {
+        let (queue, descriptor) = (self.queue, &picked.message.descriptor);
+        if !manner.syncpoint && manner.persistent && !picked.rest.is_empty() {
+            client.unit.check_free()?;
+        }
+        let reports = picked.reports(state, queue);
+        if let (true, Err(error)) = (
+            manner.syncpoint,
+            client
+                .unit
+                .check_room(state, 1 + reports.operations)
+                .as_ref(),
+        ) {
+            reports.withdraw(state);
+            return Err(error.clone());
+        }
+        self.getting
+            .advance(descriptor, picked.message.body.len(), manner);
+        self.saved_context = self
+            .saves_context
+            .then(|| (descriptor.identity.clone(), descriptor.origin.clone()));
+        state.queues[queue].usage.last_get = Some(state.now.wall);
+        if manner.syncpoint {
+            client
+                .unit
+                .add_get(&mut state.queues, queue, picked.places());
+            client.unit.add_work(&mut state.queues, reports);
+            return Ok(AT_ONCE);
+        }
+        let after = picked
+            .places()
+            .map(|place| state.queues.remove(queue, place))
+            .max();
+        Ok(reports.publish(state, after.unwrap_or(AT_ONCE)))
+    }
+
+    /// A lock is only noted here; `attempt` hides the message.
+    fn browse(&mut self, get: &WaitingGet, picked: &Picked, manner: Manner) {
+        if !get.is_under_cursor() {
+            let midway = Midway::after(
+                &picked.message.descriptor,
+                picked.message.body.len(),
+                manner,
+            );
+            self.cursor.move_to(picked, &get.selection, midway);
+        }
+        self.saved_context = None;
+        if get.lock {
+            self.locked.extend(picked.places());
         }
     }
 }
 
 impl WaitingGet {
-    fn new(state: &State, request: u64, get: v1::Get) -> Result<Self, Error> {
-        let mode = GetMode::try_from(get.mode)
-            .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the get's mode is not known"))?;
-        if get.syncpoint && mode != GetMode::Unspecified {
-            return Err(Error::new(
-                Reason::OPTIONS_ERROR,
-                "a browse cannot be under syncpoint",
-            ));
-        }
+    fn from_wire(state: &State, get: v1::Get) -> Result<Self, Error> {
+        let contradiction = |cause| Error::new(Reason::OPTIONS_ERROR, cause);
+        let unknown = |_| contradiction("the get has an option that is not known");
         let deadline = match u64::try_from(get.wait_ms) {
             Ok(millis) => Some(
                 state
@@ -210,31 +406,71 @@ impl WaitingGet {
                 ));
             }
         };
-        let selector = Selector::from_wire(get.selector)?;
-        Ok(Self {
-            request,
-            mode,
-            syncpoint: get.syncpoint,
-            selector,
+        let mut this = Self {
+            request: 0,
+            mode: get.mode.try_into().map_err(unknown)?,
+            syncpoint: get.syncpoint.try_into().map_err(unknown)?,
+            selection: Selection::from_wire(get.selection)?,
+            lock: get.lock,
+            max_length: get.max_length.map(|max| max as usize),
+            accept_truncated: get.accept_truncated,
+            convert: conversion::target(get.convert),
+            fail_if_quiescing: false,
             deadline,
             timer: None,
-        })
+        };
+        if !this.removes() && this.syncpoint != Syncpoint::Unspecified {
+            return Err(contradiction("a browse cannot be under syncpoint"));
+        }
+        if this.removes() && this.lock {
+            return Err(contradiction("only a browse can lock a message"));
+        }
+        if this.is_under_cursor() {
+            this.selection = Selection {
+                assembly: this.selection.assembly,
+                ..Selection::ANY
+            };
+        }
+        Ok(this)
     }
 
-    pub fn browses(&self) -> bool {
-        self.mode != GetMode::Unspecified
+    pub fn removes(&self) -> bool {
+        matches!(self.mode, GetMode::Unspecified | GetMode::RemoveUnderCursor)
     }
 
-    pub(super) fn finish(
-        self,
-        state: &mut State,
-        client: &mut Client,
-        result: Result<Answer, Error>,
-    ) {
+    fn is_under_cursor(&self) -> bool {
+        matches!(
+            self.mode,
+            GetMode::BrowseUnderCursor | GetMode::RemoveUnderCursor
+        )
+    }
+
+    /// The answer for a message, with the warning `reason` if it had to be cut.
+    fn cut(&self, mut message: Arc<Message>, reason: Reason) -> Answer {
+        let length = message.body.len();
+        let warning = self.max_length.filter(|max| length > *max).map(|max| {
+            // A slice would keep the whole body in memory, uncounted, until the client reads it.
+            Arc::make_mut(&mut message).body = bytes::Bytes::copy_from_slice(&message.body[..max]);
+            Error::new(
+                reason,
+                format!("the message has {length} bytes, and there is room for {max}"),
+            )
+        });
+        Answer::now(Outcome::Got { message, length }).warned(warning)
+    }
+
+    fn finish(self, state: &mut State, client: &mut Client, result: Result<Answer, Error>) {
         if let Some((deadline, timer)) = self.deadline.zip(self.timer) {
             state.timers.cancel(deadline, timer);
         }
         client.waiting_gets -= 1;
         client.reply(state, self.request, result);
     }
+}
+
+fn nothing_under_cursor() -> Error {
+    Error::new(
+        Reason::NO_MSG_UNDER_CURSOR,
+        "the browse cursor is not on a message that is still there",
+    )
 }

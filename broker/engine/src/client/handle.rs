@@ -1,35 +1,38 @@
-//! Opening and closing queues.
+//! An open queue, distribution list or other object.
 
-use std::{collections::VecDeque, sync::Arc};
-
-use ferrymq_commit_stream::Place;
-use ferrymq_proto::{Destination, Error, Reason, Target, Transit, v1};
+use ferrymq_objects::Dynamic;
+use ferrymq_proto::{
+    Error, Reason,
+    v1::{self, Deletion, ObjectType},
+};
 
 use super::{
-    Answer, Client, Connection, Outcome, Precedence, Served, consumer::Consumer, get::WaitingGet,
+    Answer, Client, Connection, binding::Binding, context::AllowedContext, progress::Progress,
+    reader::Reader,
 };
 use crate::{
-    journal::AT_ONCE,
-    queue::{Queue, Waiter},
-    routing::Route,
+    queue::{Queue, get_inhibited},
     state::State,
 };
 
 pub struct Handle {
-    pub id: u32,
-    pub route: Route,
-    /// Shared by every message put to a remote destination.
-    pub transit: Option<Arc<Transit>>,
+    /// What was named at the open, or for a model the queue that it made.
+    pub object: (ObjectType, String),
+    pub target: Target,
     pub access: Access,
-    /// Where a browse goes on from.
-    pub cursor: Place,
-    pub gets: VecDeque<WaitingGet>,
-    pub consumer: Option<Consumer>,
-    opened_as: Destination,
-    /// Of the definitions that `route` came from.
-    generation: u64,
-    /// It is among its queue's waiters.
-    waiting: bool,
+    /// It made the dynamic queue that it has open.
+    pub created: bool,
+    pub putting: Progress,
+    /// Only if it is open for input or browsing.
+    pub reader: Option<Reader>,
+}
+
+pub enum Target {
+    Queue(Binding),
+    /// A destination that did not open keeps its slot.
+    List(Vec<Result<Binding, Error>>),
+    /// Open only to inquire or set, so its name need lead nowhere.
+    Definition,
 }
 
 #[derive(Clone, Copy)]
@@ -38,196 +41,169 @@ pub struct Access {
     pub exclusive: bool,
     pub browse: bool,
     pub output: bool,
+    pub inquire: bool,
+    pub set: bool,
+    pub context: AllowedContext,
 }
 
 impl Connection {
-    pub(super) fn open(&mut self, state: &mut State, open: &v1::Open) -> Result<Answer, Error> {
-        let opened_as =
-            Destination::from_wire(open.destination.as_ref().unwrap_or(&Default::default()))?;
-        let limit = state.definitions.queue_manager().max_handles;
-        let id = self
-            .last_handle
-            .checked_add(1)
-            .filter(|_| self.handles.len() < limit as usize);
-        let id = id.ok_or_else(|| {
-            let cause = format!("the connection has no handle left, with MAXHANDS({limit})");
-            Error::new(Reason::HANDLE_NOT_AVAILABLE, cause)
-        })?;
-        let route = state.resolve(&opened_as)?;
-        let queue = &mut state.queues[route.queue];
-        let access = Access::grant(open, &opened_as, &route, queue)?;
-        access.count(queue, 1);
-
-        let resolved = route.remote.clone().unwrap_or_else(|| Destination {
-            queue: queue.name.clone(),
-            queue_manager: Some(state.identity.name.clone()),
-        });
-        let transit = route
-            .remote
-            .clone()
-            .map(|remote| Arc::new(Transit::new(vec![Target::new(remote)], 0)));
-        let handle = Handle {
-            id,
-            route,
-            transit,
-            access,
-            cursor: Place::FIRST,
-            gets: VecDeque::new(),
-            consumer: None,
-            opened_as,
-            generation: state.definitions.generation(),
-            waiting: false,
-        };
-        self.last_handle = id;
-        self.handles.insert(id, handle);
-        Ok(Answer::now(Outcome::Opened {
-            handle: id,
-            resolved,
-        }))
-    }
-
-    pub(super) fn close(&mut self, state: &mut State, id: u32) -> Result<Answer, Error> {
+    pub(super) fn close(&mut self, state: &mut State, close: &v1::Close) -> Result<Answer, Error> {
+        let id = close.handle;
+        let deletion = Deletion::try_from(close.deletion)
+            .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the close option is not known"))?;
+        let before = state.queues.journal.pending_changes();
+        if deletion != Deletion::Unspecified {
+            self.handles
+                .get(&id)
+                .ok_or_else(|| not_open(id))?
+                .delete_queue(state, deletion)?;
+        }
         let handle = self.handles.remove(&id).ok_or_else(|| not_open(id))?;
+        let getting = handle
+            .reader
+            .as_ref()
+            .and_then(|reader| reader.getting.warning_at_close());
+        let warning = handle.putting.warning_at_close().or(getting);
         handle.close(state, &mut self.client, &not_open(id));
         self.unthrottle(state);
-        Ok(Answer::done(AT_ONCE))
+        Ok(Answer::done(state.queues.journal.position_if_changed(before)).warned(warning))
     }
 
-    /// An open handle whose name still leads where it did.
-    pub(super) fn usable(
+    pub(super) fn open_handle(&mut self, id: u32) -> Result<(&mut Handle, &mut Client), Error> {
+        Ok((
+            self.handles.get_mut(&id).ok_or_else(|| not_open(id))?,
+            &mut self.client,
+        ))
+    }
+
+    /// A handle from which messages can be browsed, or else removed, right now.
+    pub(super) fn open_reader(
         &mut self,
         state: &State,
         id: u32,
-    ) -> Result<(&mut Handle, &mut Client), Error> {
-        let handle = self.handles.get_mut(&id).ok_or_else(|| not_open(id))?;
-        handle.refresh(state)?;
-        Ok((handle, &mut self.client))
+        browse: bool,
+        remove: bool,
+    ) -> Result<(&mut Reader, &mut Client), Error> {
+        let (handle, client) = self.open_handle(id)?;
+        handle.check_access(
+            handle.access.browse || !browse,
+            Reason::NOT_OPEN_FOR_BROWSE,
+            "browsing",
+        )?;
+        handle.check_access(
+            handle.access.input || !remove,
+            Reason::NOT_OPEN_FOR_INPUT,
+            "input",
+        )?;
+        handle.check_readable(state)?;
+        Ok((
+            handle
+                .reader
+                .as_mut()
+                .expect("a handle open for reading has a reader"),
+            client,
+        ))
     }
 }
 
 impl Handle {
-    /// Its waiting gets fail with `cause`.
-    pub(super) fn close(mut self, state: &mut State, client: &mut Client, cause: &Error) {
-        while let Some(get) = self.gets.pop_front() {
-            get.finish(state, client, Err(cause.clone()));
-        }
-        self.return_reserved(state, client);
-        self.access.count(&mut state.queues[self.route.queue], -1);
-        state.queues.stir(self.route.queue);
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        let (one, list) = match &self.target {
+            Target::Queue(binding) => (Some(binding), &[][..]),
+            Target::List(list) => (None, list.as_slice()),
+            Target::Definition => (None, &[][..]),
+        };
+        one.into_iter().chain(list.iter().flatten())
     }
 
-    pub(super) fn check_reading(&self, browse: bool) -> Result<(), Error> {
-        match browse {
-            true => self.check_access(self.access.browse, Reason::NOT_OPEN_FOR_BROWSE, "browsing"),
-            false => self.check_access(self.access.input, Reason::NOT_OPEN_FOR_INPUT, "input"),
+    /// What it counts towards MAXHANDS.
+    pub fn weight(&self) -> usize {
+        if let Target::List(list) = &self.target {
+            list.len()
+        } else {
+            1
         }
     }
 
-    pub(super) fn check_access(
-        &self,
-        granted: bool,
-        reason: Reason,
-        what: &str,
-    ) -> Result<(), Error> {
+    pub fn check_access(&self, granted: bool, reason: Reason, what: &str) -> Result<(), Error> {
         if granted {
             return Ok(());
         }
-        let name = &self.opened_as;
+        let name = &self.object.1;
         Err(Error::new(reason, format!("{name} was not opened for {what}")).with_object(name))
     }
 
-    /// Joins its queue's waiters, unless it is among them.
-    pub(super) fn wait(&mut self, state: &mut State, client: &Client) {
-        if !std::mem::replace(&mut self.waiting, true) {
-            state.queues[self.route.queue]
-                .waiters
-                .push(Waiter::Handle(client.session, self.id));
-        }
-    }
-
-    pub(super) fn precedence(&self) -> Precedence {
-        let consumer = self
-            .consumer
-            .as_ref()
-            .map(|consumer| (consumer.browse, &consumer.selector));
-        let wants = self
-            .gets
-            .iter()
-            .map(|get| (get.browses(), &get.selector))
-            .chain(consumer);
-        let each = wants.map(|(browse, selector)| match browse {
-            true => Precedence::Browses,
-            false if selector.is_any() => Precedence::TakesAny,
-            false => Precedence::MatchesIds,
-        });
-        each.min().unwrap_or(Precedence::Browses)
-    }
-
-    pub(super) fn serve(&mut self, state: &mut State, client: &mut Client) -> Served {
-        let took_message = self.serve_gets(state, client) | self.push_messages(state, client);
-        self.waiting =
-            !self.gets.is_empty() || self.consumer.as_ref().is_some_and(Consumer::is_live);
-        Served {
-            took_message,
-            still_waiting: self.waiting,
-        }
-    }
-
-    fn refresh(&mut self, state: &State) -> Result<(), Error> {
-        if self.generation == state.definitions.generation() {
+    pub fn check_readable(&mut self, state: &State) -> Result<(), Error> {
+        let Target::Queue(binding) = &mut self.target else {
             return Ok(());
+        };
+        binding.refresh(state)?;
+        binding
+            .route
+            .get_inhibited_by
+            .as_ref()
+            .map_or(Ok(()), |alias| Err(get_inhibited(alias)))?;
+        state.queues[binding.route.queue].check_get_enabled()
+    }
+
+    pub fn committed(&mut self) {
+        self.putting.commit();
+        self.reader
+            .iter_mut()
+            .for_each(|reader| reader.getting.commit());
+    }
+
+    pub(super) fn backed_out(&mut self, state: &mut State, client: &mut Client) {
+        self.putting.back_out();
+        if let Some(reader) = &mut self.reader {
+            reader.return_reserved(state, client);
+            reader.getting.back_out();
         }
-        let route = state
-            .resolve(&self.opened_as)
-            .ok()
-            .filter(|route| route.leads_to_same_place(&self.route));
-        self.route = route.ok_or_else(|| {
-            let name = &self.opened_as;
-            let cause = format!("the definitions behind {name} have changed since it was opened");
-            Error::new(Reason::OBJECT_CHANGED, cause).with_object(name)
-        })?;
-        self.generation = state.definitions.generation();
-        Ok(())
+    }
+
+    /// Its waiting gets fail with `cause`.
+    pub(super) fn close(mut self, state: &mut State, client: &mut Client, cause: &Error) {
+        if let Some(reader) = self.reader.take() {
+            reader.close(state, client, cause);
+        }
+        for id in self.bindings().map(|binding| binding.route.queue) {
+            let queue = &mut state.queues[id];
+            self.access.count(queue, -1);
+            if self.created && queue.config.dynamic == Some(Dynamic::Temporary) {
+                state.delete_dynamic_queue(id);
+            } else if self.access.input && queue.usage.input_handles == 0 {
+                state.last_input_closed(id);
+            }
+            state.queues.stir(id);
+        }
+    }
+
+    fn delete_queue(&self, state: &mut State, deletion: Deletion) -> Result<(), Error> {
+        let name = &self.object.1;
+        let direct = self
+            .bindings()
+            .next()
+            .filter(|_| self.object.0 == ObjectType::Qlocal);
+        let queue = direct.map(|binding| &state.queues[binding.route.queue]);
+        match queue.and_then(|queue| Some((queue, queue.config.dynamic?))) {
+            Some((queue, Dynamic::Permanent)) => {
+                queue.check_not_deleted()?;
+                queue.check_nothing_in_doubt()?;
+                check_deletable(queue, deletion)?;
+                state.delete_dynamic_queue(queue.id);
+                Ok(())
+            }
+            Some((_, Dynamic::Temporary)) if self.created => Ok(()),
+            _ => Err(Error::new(Reason::OPTION_NOT_VALID_FOR_TYPE, format!("this close cannot delete {name}"))
+                .with_object(name)
+                .with_remedy("Only a permanent dynamic queue, or a temporary one by the handle that made it, is deleted so.")),
+        }
     }
 }
 
 impl Access {
-    fn grant(
-        open: &v1::Open,
-        name: &Destination,
-        route: &Route,
-        queue: &Queue,
-    ) -> Result<Self, Error> {
-        let mode = v1::Input::try_from(open.input)
-            .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the input option is not known"))?;
-        let input = mode != v1::Input::Unspecified;
-        if !(input || open.browse || open.output) {
-            return Err(
-                Error::new(Reason::OPTIONS_ERROR, "the open asks for no access")
-                    .with_remedy("Ask for input, browse or output."),
-            );
-        }
-        if let Some(remote) = route.remote.as_ref().filter(|_| input || open.browse) {
-            let cause = format!("{name} leads to {remote}, which is on another queue manager");
-            return Err(Error::new(Reason::OPTION_NOT_VALID_FOR_TYPE, cause).with_object(name));
-        }
-        let by_default = mode == v1::Input::QueueDefault && queue.config.default_exclusive;
-        let exclusive =
-            input && (mode == v1::Input::Exclusive || by_default || !queue.config.shareable);
-        if input {
-            queue.check_input_free(exclusive)?;
-            queue.check_nothing_in_doubt()?;
-        }
-        Ok(Self {
-            input,
-            exclusive,
-            browse: open.browse,
-            output: open.output,
-        })
-    }
-
     /// `change` is 1 at the open and -1 at the close.
-    fn count(self, queue: &mut Queue, change: i32) {
+    pub fn count(self, queue: &mut Queue, change: i32) {
         let usage = &mut queue.usage;
         usage.handles = usage.handles.strict_add_signed(change);
         usage.input_handles = usage
@@ -244,4 +220,16 @@ impl Access {
 
 pub(super) fn not_open(id: u32) -> Error {
     Error::new(Reason::HOBJ_ERROR, format!("handle {id} is not open"))
+}
+
+fn check_deletable(queue: &Queue, deletion: Deletion) -> Result<(), Error> {
+    let fault = match queue.depth() {
+        _ if queue.has_uncommitted_work() => "has uncommitted work".to_owned(),
+        depth @ 1.. if deletion == Deletion::IfEmpty => format!("holds {depth} messages"),
+        _ => return Ok(()),
+    };
+    Err(
+        Error::new(Reason::Q_NOT_EMPTY, format!("queue {} {fault}", queue.name))
+            .with_object(&queue.name),
+    )
 }

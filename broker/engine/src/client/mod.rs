@@ -1,22 +1,36 @@
 //! A client's connection: its requests, its handles and its unit of work.
 
+mod answer;
+mod attributes;
+mod binding;
 mod consumer;
+mod context;
+mod conversion;
 mod events;
 mod get;
 mod handle;
+mod named;
+mod numbering;
+mod open;
+mod progress;
 mod put;
+mod reader;
 mod unit_of_work;
 
 use std::collections::BTreeMap;
 
-use ferrymq_commit_stream::StreamPosition;
+use ferrymq_commit_stream::{ClientKey, StreamPosition};
 use ferrymq_proto::{
     Error, QueueName, Reason,
     v1::{self, request::Verb},
 };
 
-pub use self::events::{ClientEvent, Outcome};
-use self::{handle::Handle, unit_of_work::UnitOfWork};
+use self::{answer::Answer, handle::Handle, named::Name, unit_of_work::UnitOfWork};
+pub use self::{
+    events::{ClientEvent, Outcome, Sent},
+    named::NamedClients,
+    reader::Precedence,
+};
 use crate::{Output, SessionId, journal::AT_ONCE, state::State};
 
 /// Deliveries pause while this much has not left for the client, so a slow reader slows only itself.
@@ -42,22 +56,18 @@ struct Client {
     caller: Caller,
     /// `None` until it has said Hello.
     application: Option<String>,
+    name: Option<Name>,
     unit: UnitOfWork,
     /// A failed put that the client has not yet acknowledged.
     failed_put: Option<Error>,
+    /// Results for each destination, which go with the reply to the request in hand.
+    destinations: Vec<v1::DestinationResult>,
     unflushed_bytes: usize,
     /// Messages pushed, and neither committed nor returned.
     reserved: u64,
     waiting_gets: usize,
     /// A handle was passed over because of a limit on the connection.
     throttled: bool,
-}
-
-/// A request's success, to be told once `after` is durable.
-struct Answer {
-    outcome: Outcome,
-    warning: Option<Error>,
-    after: StreamPosition,
 }
 
 /// How a waiter stands after it was served.
@@ -67,22 +77,16 @@ pub struct Served {
     pub still_waiting: bool,
 }
 
-/// Waiters are served in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Precedence {
-    MatchesIds,
-    TakesAny,
-    Browses,
-}
-
 impl Connection {
     pub fn new(session: SessionId, caller: Caller) -> Self {
         let client = Client {
             session,
             caller,
             application: None,
+            name: None,
             unit: UnitOfWork::default(),
             failed_put: None,
+            destinations: Vec::new(),
             unflushed_bytes: 0,
             reserved: 0,
             waiting_gets: 0,
@@ -95,72 +99,63 @@ impl Connection {
         }
     }
 
-    /// Returns whether the connection goes on.
+    /// Returns whether the connection goes on. Call `store_operation` after the last of a group.
     pub fn handle(&mut self, state: &mut State, request: v1::Request) -> bool {
-        let id = request.id;
-        let result = match (request.verb, &self.client.application) {
-            (Some(Verb::Hello(hello)), None) => {
-                let result = self.hello(state, hello);
-                let welcome = result.is_ok();
-                self.client.reply(state, id, result);
-                return welcome;
-            }
-            (_, None) => Err(Error::new(
-                Reason::HCONN_ERROR,
-                "the connection has not said Hello",
-            )),
-            (Some(Verb::Hello(_)), _) => Err(Error::new(
-                Reason::ALREADY_CONNECTED,
-                "Hello was sent twice",
-            )),
-            (Some(Verb::Open(open)), _) => self.open(state, &open),
-            (Some(Verb::Close(close)), _) => self.close(state, close.handle),
-            (Some(Verb::Put(put)), _) => self.put(state, put),
-            (Some(Verb::Get(get)), _) => match self.get(state, id, get) {
-                Ok(()) => return true,
-                Err(error) => Err(error),
-            },
-            (Some(Verb::Cancel(cancel)), _) => {
-                self.cancel(state, cancel.request_id);
-                return true;
-            }
-            (Some(Verb::Consume(consume)), _) => self.consume(state, consume),
-            (Some(Verb::Credit(credit)), _) => {
-                self.credit(state, &credit);
-                return true;
-            }
-            (Some(Verb::Commit(commit)), _) => self.commit(state, &commit.consumed),
-            (Some(Verb::Backout(backout)), _) => self.back_out(state, &backout.consumed),
-            (Some(Verb::Resume(_)), _) => {
-                self.client.failed_put = None;
-                Ok(Answer::done(AT_ONCE))
-            }
-            (Some(Verb::Disconnect(disconnect)), _) => {
-                let result = self.commit(state, &disconnect.consumed).map_err(|error| {
-                    let cause =
-                        format!("the unit of work was backed out, because {}", error.cause());
-                    Error::new(Reason::BACKED_OUT, cause).with_object(error.object())
-                });
-                self.client.reply(state, id, result);
-                return false;
-            }
-            (None, _) => Err(Error::new(
-                Reason::FUNCTION_NOT_SUPPORTED,
-                "the request has no verb that this version knows",
-            )),
+        let (id, operation) = (request.id, request.operation);
+        let is_put = matches!(request.verb, Some(Verb::Put(_)));
+        let is_last = matches!(request.verb, Some(Verb::Disconnect(_)));
+        let forgets = matches!(
+            request.verb,
+            Some(Verb::Disconnect(v1::Disconnect {
+                forget_name: true,
+                ..
+            }))
+        );
+        let checked = self.client.check_request(state, &request);
+        let Some(mut result) = checked
+            .and_then(|()| self.perform(state, request))
+            .transpose()
+        else {
+            return true;
         };
+        match (&mut result, &mut self.client.name) {
+            (Ok(answer), Some(name)) if forgets => {
+                answer.after = state.named_clients.forget(name, &mut state.queues.journal)
+            }
+            (Ok(answer), Some(name)) if operation != 0 => {
+                name.last_operation = operation;
+                answer.after = state.queues.journal.open_commit();
+            }
+            (Err(error), _) if is_put => {
+                drop(self.client.failed_put.get_or_insert_with(|| error.clone()))
+            }
+            (Err(error), _) if is_last => {
+                let cause = format!("the unit of work was backed out, because {}", error.cause());
+                *error = Error::new(Reason::BACKED_OUT, cause).with_object(error.object());
+            }
+            _ => {}
+        }
         self.client.reply(state, id, result);
-        true
+        !is_last && self.client.application.is_some()
+    }
+
+    pub fn store_operation(&mut self, state: &mut State) {
+        if let Some(name) = &mut self.client.name {
+            state.named_clients.store(name, &mut state.queues.journal);
+        }
     }
 
     /// Backs out its work and closes its handles.
     pub fn end(mut self, state: &mut State, error: Option<Error>) {
-        self.client.unit.back_out(&mut state.queues);
+        self.client.unit.back_out(state);
         let cause = error
             .clone()
             .unwrap_or_else(|| Error::new(Reason::HCONN_ERROR, "the connection has ended"));
         for handle in std::mem::take(&mut self.handles).into_values() {
             handle.close(state, &mut self.client, &cause);
+        }
+        if let Some(name) = &self.client.name {
+            state.named_clients.release(name, self.client.session);
         }
         self.client.send(state, AT_ONCE, ClientEvent::Closed(error));
     }
@@ -171,29 +166,75 @@ impl Connection {
     }
 
     pub fn precedence(&self, handle: u32) -> Option<Precedence> {
-        self.handles.get(&handle).map(Handle::precedence)
+        Some(self.handles.get(&handle)?.reader.as_ref()?.precedence())
     }
 
     pub fn serve(&mut self, state: &mut State, handle: u32) -> Served {
         let Some(handle) = self.handles.get_mut(&handle) else {
             return Served::default();
         };
-        handle.serve(state, &mut self.client)
+        let readable = handle.check_readable(state);
+        handle
+            .reader
+            .as_mut()
+            .map(|reader| reader.serve(state, &mut self.client, readable))
+            .unwrap_or_default()
     }
 
     /// Whether ending it now would undo something.
     pub fn has_open_work(&self) -> bool {
-        self.client.unit.len() > 0 || self.client.reserved > 0
+        self.client.unit.is_open() || self.client.reserved > 0
     }
 
-    /// Whether a handle was opened through this remote definition.
+    /// Whether a handle was opened through this alias or remote definition.
     pub fn routes_via(&self, name: &QueueName) -> bool {
         self.handles
             .values()
-            .any(|handle| handle.route.via.contains(name))
+            .flat_map(Handle::bindings)
+            .any(|binding| binding.route.via.contains(name))
     }
 
-    fn hello(&mut self, state: &State, hello: v1::Hello) -> Result<Answer, Error> {
+    /// `None` if it has no reply, or is answered by other means.
+    fn perform(
+        &mut self,
+        state: &mut State,
+        request: v1::Request,
+    ) -> Result<Option<Answer>, Error> {
+        let unknown = || {
+            Error::new(
+                Reason::FUNCTION_NOT_SUPPORTED,
+                "the request has no verb that this version knows",
+            )
+        };
+        let answer = match request.verb.ok_or_else(unknown)? {
+            Verb::Hello(hello) => self.hello(state, hello),
+            Verb::Open(open) => self.open(state, &open),
+            Verb::Close(close) => self.close(state, &close),
+            Verb::Put(put) => self.put(state, put),
+            Verb::Get(get) => {
+                return self
+                    .get(state, request.id, get, request.fail_if_quiescing)
+                    .map(|()| None);
+            }
+            Verb::Cancel(cancel) => return Ok(self.cancel(state, cancel.request_id)),
+            Verb::Unlock(unlock) => self.unlock(state, unlock.handle),
+            Verb::Consume(consume) => self.consume(state, consume),
+            Verb::Credit(credit) => return Ok(self.credit(state, &credit)),
+            Verb::Commit(v1::Commit { consumed })
+            | Verb::Disconnect(v1::Disconnect { consumed, .. }) => self.commit(state, &consumed),
+            Verb::Backout(backout) => self.back_out(state, &backout.consumed),
+            Verb::Resume(_) => {
+                self.client.failed_put = None;
+                Ok(Answer::done(AT_ONCE))
+            }
+            Verb::Inquire(inquire) => self.inquire(state, &inquire),
+            Verb::Set(set) => self.set(state, set),
+            Verb::TriggerEnded(ended) => self.trigger_ended(state, &ended),
+        };
+        answer.map(Some)
+    }
+
+    fn hello(&mut self, state: &mut State, hello: v1::Hello) -> Result<Answer, Error> {
         let own = &state.identity.name;
         if !hello.queue_manager.is_empty() && hello.queue_manager != own.as_str() {
             let wanted: String = hello.queue_manager.chars().take(64).collect();
@@ -202,6 +243,16 @@ impl Connection {
                 .with_remedy("Check the name and the address."));
         }
         state.check_not_quiescing()?;
+        let mut after = AT_ONCE;
+        if !hello.client_name.is_empty() {
+            let key = ClientKey {
+                user: self.client.caller.user.clone(),
+                name: hello.client_name,
+            };
+            self.client.name = Some(state.named_clients.claim(key, self.client.session)?);
+            // Its last operation may have come a moment ago, on the connection that this one replaces.
+            after = state.queues.journal.position();
+        }
         self.client.application = Some(
             hello
                 .application
@@ -209,48 +260,125 @@ impl Connection {
                 .take(APPLICATION_NAME_CHARS)
                 .collect(),
         );
-        let limits = state.definitions.queue_manager();
-        Ok(Answer::now(Outcome::Welcome(v1::Welcome {
+        let settings = state.definitions.queue_manager();
+        let welcome = v1::Welcome {
             queue_manager: own.to_string(),
-            max_message_length: limits.max_message_length,
-            max_uncommitted_messages: limits.max_uncommitted,
-        })))
+            max_message_length: settings.max_message_length,
+            max_uncommitted_messages: settings.max_uncommitted,
+            last_operation: self
+                .client
+                .name
+                .as_ref()
+                .map_or(0, |name| name.last_operation),
+            dead_letter_queue: settings
+                .dead_letter_queue
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        };
+        Ok(Answer {
+            after,
+            ..Answer::now(Outcome::Welcome(welcome))
+        })
     }
 
     fn commit(&mut self, state: &mut State, consumed: &[v1::Consumed]) -> Result<Answer, Error> {
-        self.client.check_no_failed_put()?;
         self.take_consumed(state, consumed)?;
-        let after = self.client.unit.commit(&mut state.queues);
+        let after = self.client.unit.commit(state);
+        self.handles.values_mut().for_each(Handle::committed);
         self.unthrottle(state);
         Ok(Answer::done(after))
     }
 
     fn back_out(&mut self, state: &mut State, consumed: &[v1::Consumed]) -> Result<Answer, Error> {
         self.take_consumed(state, consumed)?;
-        self.client.unit.back_out(&mut state.queues);
+        self.client.unit.back_out(state);
         self.client.failed_put = None;
-        for handle in self.handles.values_mut() {
-            handle.return_reserved(state, &mut self.client);
-        }
+        self.handles
+            .values_mut()
+            .for_each(|handle| handle.backed_out(state, &mut self.client));
         self.unthrottle(state);
         Ok(Answer::done(AT_ONCE))
     }
 
     fn unthrottle(&mut self, state: &mut State) {
         if std::mem::take(&mut self.client.throttled) {
-            self.handles
+            let readers = self
+                .handles
                 .values()
-                .for_each(|handle| state.queues.stir(handle.route.queue));
+                .filter_map(|handle| handle.reader.as_ref());
+            readers.for_each(|reader| state.queues.stir(reader.queue));
         }
     }
 }
 
 impl Client {
+    /// What holds for a request whatever its verb does.
+    fn check_request(&self, state: &State, request: &v1::Request) -> Result<(), Error> {
+        match (
+            matches!(request.verb, Some(Verb::Hello(_))),
+            self.application.is_some(),
+        ) {
+            (true, true) => {
+                return Err(Error::new(
+                    Reason::ALREADY_CONNECTED,
+                    "Hello was sent twice",
+                ));
+            }
+            (false, false) => {
+                return Err(Error::new(
+                    Reason::HCONN_ERROR,
+                    "the connection has not said Hello",
+                ));
+            }
+            _ => {}
+        }
+        let ends_unit = matches!(request.verb, Some(Verb::Commit(_) | Verb::Disconnect(_)));
+        if let Some(failure) = self
+            .failed_put
+            .as_ref()
+            .filter(|_| ends_unit || matches!(request.verb, Some(Verb::Put(_))))
+        {
+            let cause = format!(
+                "an earlier put failed with {}, and that is not yet acknowledged",
+                failure.reason()
+            );
+            return Err(Error::new(Reason::EARLIER_PUT_FAILED, cause).with_object(failure.object()));
+        }
+        if request.fail_if_quiescing {
+            state.check_not_quiescing()?;
+        }
+        if request.operation == 0 {
+            return Ok(());
+        }
+        let lasts = ends_unit
+            || matches!(
+                request.verb,
+                Some(Verb::Put(v1::Put {
+                    syncpoint: false,
+                    ..
+                }))
+            );
+        let Some(name) = self.name.as_ref().filter(|_| lasts) else {
+            let cause = "only a named client's commit, or its put outside syncpoint, takes an operation number";
+            return Err(Error::new(Reason::OPTIONS_ERROR, cause));
+        };
+        if request.operation <= name.last_operation {
+            let cause = format!(
+                "operation {} is not above the last, {}",
+                request.operation, name.last_operation
+            );
+            return Err(Error::new(Reason::OPERATION_REPEATED, cause));
+        }
+        Ok(())
+    }
+
     fn reply(&mut self, state: &mut State, id: u64, result: Result<Answer, Error>) {
         let (outcome, warning, after) = match result {
             Ok(answer) => (Ok(answer.outcome), answer.warning, answer.after),
             Err(error) => (Err(error), None, AT_ONCE),
         };
+        let destinations = std::mem::take(&mut self.destinations);
         self.send(
             state,
             after,
@@ -258,6 +386,7 @@ impl Client {
                 id,
                 outcome,
                 warning,
+                destinations,
             },
         );
     }
@@ -274,34 +403,5 @@ impl Client {
         let room = self.unflushed_bytes < MAX_UNFLUSHED_BYTES;
         self.throttled |= !room;
         room
-    }
-
-    fn check_no_failed_put(&self) -> Result<(), Error> {
-        let Some(failure) = &self.failed_put else {
-            return Ok(());
-        };
-        let cause = format!(
-            "an earlier put failed with {}, and that is not yet acknowledged",
-            failure.reason()
-        );
-        Err(Error::new(Reason::EARLIER_PUT_FAILED, cause).with_object(failure.object()))
-    }
-}
-
-impl Answer {
-    fn done(after: StreamPosition) -> Self {
-        Self {
-            outcome: Outcome::Done,
-            warning: None,
-            after,
-        }
-    }
-
-    fn now(outcome: Outcome) -> Self {
-        Self {
-            outcome,
-            warning: None,
-            after: AT_ONCE,
-        }
     }
 }

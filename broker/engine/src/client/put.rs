@@ -1,130 +1,320 @@
-//! A client's put.
+//! A client's put, to one queue or to a distribution list.
 
 use std::sync::Arc;
 
-use ferrymq_proto::{
-    Descriptor, Destination, Error, Identity, Message, MessageType, Origin, Reason, v1,
+use ferrymq_proto::{Descriptor, Error, Id, Message, Overrides, Reason, v1};
+
+use super::{
+    Answer, Client, Connection, Outcome, Sent,
+    answer::sum_up,
+    binding::Binding,
+    handle::{Handle, Target, not_open},
+    numbering,
+    progress::{Manner, Midway},
+};
+use crate::{
+    ids::nth_id,
+    journal::AT_ONCE,
+    placing::{Leg, Work},
+    state::State,
 };
 
-use super::{Answer, Client, Connection, Outcome};
-use crate::{definitions::QueueDefinition, journal::AT_ONCE, routing::Route, state::State};
-
-const HIGHEST_PRIORITY: u32 = 9;
+/// A put whose descriptor has been checked, and given its context.
+struct Checked {
+    put: v1::Put,
+    message: Message,
+    /// The caller may set the identity context.
+    own_identity: bool,
+}
 
 impl Connection {
-    pub(super) fn put(&mut self, state: &mut State, put: v1::Put) -> Result<Answer, Error> {
-        self.client.check_no_failed_put()?;
-        self.try_put(state, put)
-            .inspect_err(|error| self.client.failed_put = Some(error.clone()))
+    pub(super) fn put(&mut self, state: &mut State, mut put: v1::Put) -> Result<Answer, Error> {
+        let Some(open) = put.once.take() else {
+            let handle = self
+                .handles
+                .get(&put.handle)
+                .ok_or_else(|| not_open(put.handle))?;
+            let (checked, warning) = self.check_put(state, handle, put)?;
+            let (handle, client) = self.open_handle(checked.put.handle)?;
+            return handle.put(state, client, checked, warning);
+        };
+        if put.logical_order {
+            return Err(Error::new(
+                Reason::OPTIONS_ERROR,
+                "a put without a handle has no logical order",
+            ));
+        }
+        let named = open
+            .destination
+            .as_ref()
+            .filter(|_| open.distribution_list.is_empty());
+        if let Some(name) = named {
+            // Opening a model would make a queue only to drop it.
+            state.resolve(&ferrymq_proto::Destination::from_wire(name)?)?;
+        }
+        let v1::Open {
+            destination,
+            distribution_list,
+            ..
+        } = *open;
+        let open = v1::Open {
+            destination,
+            distribution_list,
+            output: true,
+            allow_context: vec![put.context],
+            ..Default::default()
+        };
+        let (mut handle, _) = Handle::open(state, &mut self.client, &open)?;
+        self.client.destinations.clear();
+        let answer = self.check_put(state, &handle, v1::Put { handle: 0, ..put });
+        let answer = answer
+            .and_then(|(checked, warning)| handle.put(state, &mut self.client, checked, warning));
+        handle.close(state, &mut self.client, &not_open(0));
+        answer
     }
 
-    fn try_put(&mut self, state: &mut State, put: v1::Put) -> Result<Answer, Error> {
-        let (handle, client) = self.usable(state, put.handle)?;
+    fn check_put(
+        &self,
+        state: &State,
+        handle: &Handle,
+        mut put: v1::Put,
+    ) -> Result<(Checked, Option<Error>), Error> {
         handle.check_access(handle.access.output, Reason::NOT_OPEN_FOR_OUTPUT, "output")?;
-        if put.syncpoint {
-            client.unit.check_room(state)?;
-        }
-        let wire = v1::Message {
+        let mut message = Message::from_wire(v1::Message {
             transit: None,
-            ..put.message.unwrap_or_default()
-        };
-        let mut message = Message::from_wire(wire)?;
-        let warning = check(&message.descriptor)?;
-        complete(&mut message.descriptor, state, client, &handle.route);
-        message.transit = handle.transit.clone();
-
-        let outcome = Outcome::Put {
-            msg_id: message.descriptor.msg_id,
-        };
-        let persistent_bytes = message
-            .descriptor
-            .is_persistent()
-            .then(|| message.footprint());
-        let (queue, place) = state.place(&handle.route, Arc::new(message))?;
-        if !put.syncpoint {
-            return Ok(Answer {
-                outcome,
-                warning,
-                after: state.queues.publish(queue, place),
-            });
-        }
-        client
-            .unit
-            .add_put(&mut state.queues, queue, place, persistent_bytes);
-        Ok(Answer {
-            outcome,
+            ..put.message.take().unwrap_or_default()
+        })?;
+        let descriptor = &mut message.descriptor;
+        let warning = numbering::check(descriptor)?;
+        let own_identity = self.set_context(state, &put, handle.access.context, descriptor)?;
+        numbering::complete_reply_to(state, descriptor);
+        descriptor.backout_count = 0;
+        Ok((
+            Checked {
+                put,
+                message,
+                own_identity,
+            },
             warning,
-            after: AT_ONCE,
-        })
+        ))
     }
 }
 
-/// Returns a warning, if the descriptor earns one.
-fn check(descriptor: &Descriptor) -> Result<Option<Error>, Error> {
-    let msg_type = descriptor.msg_type;
-    if !matches!(msg_type.0, 1 | 2 | 4 | 8 | 65_536..=999_999_999) {
-        return Err(Error::new(
-            Reason::MSG_TYPE_ERROR,
-            format!("{} is not a message type", msg_type.0),
-        ));
+impl Handle {
+    fn put(
+        &mut self,
+        state: &mut State,
+        client: &mut Client,
+        mut checked: Checked,
+        warning: Option<Error>,
+    ) -> Result<Answer, Error> {
+        let (descriptor, length) = (&mut checked.message.descriptor, checked.message.body.len());
+        if let Target::Queue(binding) = &mut self.target {
+            binding.refresh(state)?;
+            descriptor
+                .priority
+                .get_or_insert(binding.route.defaults.priority);
+            descriptor
+                .persistent
+                .get_or_insert(binding.route.defaults.persistent);
+        }
+        let v1::Put {
+            logical_order,
+            syncpoint,
+            ..
+        } = checked.put;
+        let manner = Manner {
+            logical_order,
+            syncpoint,
+            persistent: descriptor.is_persistent(),
+        };
+        let broken_off = self
+            .putting
+            .check(manner, |midway| midway.is_continued_by(descriptor.flags))?;
+        let generated_group = logical_order || descriptor.group_id.is_none();
+        let copies = self.weight();
+        numbering::number(
+            descriptor,
+            length,
+            logical_order,
+            self.putting.current,
+            || state.ids.block(copies),
+        )?;
+        let next = Midway::after(
+            descriptor,
+            descriptor
+                .original_length
+                .map_or(length, |original| original as usize),
+            manner,
+        );
+
+        let mut work = Work::default();
+        let placed = match &mut self.target {
+            Target::Queue(binding) => {
+                put_one(state, binding, checked, &mut work).map(|sent| (sent, None))
+            }
+            Target::List(list) => {
+                put_list(state, client, list, checked, generated_group, &mut work)
+            }
+            Target::Definition => unreachable!("a handle open for output leads to a queue"),
+        };
+        let allowed = match syncpoint {
+            true => client.unit.check_room(state, work.operations),
+            false if work.split_persistent => client.unit.check_free(),
+            false => Ok(()),
+        };
+        if allowed.is_err() {
+            client.destinations.clear();
+        }
+        let (sent, mixed) = match allowed.and(placed) {
+            Ok(placed) => placed,
+            Err(error) => {
+                work.withdraw(state);
+                return Err(error);
+            }
+        };
+        self.putting.advance_to(next, syncpoint);
+        let mut answer = Answer::now(Outcome::Put(sent)).warned(mixed.or(broken_off).or(warning));
+        if syncpoint {
+            client.unit.add_work(&mut state.queues, work);
+        } else {
+            answer.after = work.publish(state, AT_ONCE);
+        }
+        Ok(answer)
     }
-    if descriptor.expiry.is_some_and(|lifetime| lifetime.is_zero()) {
-        return Err(Error::new(
-            Reason::EXPIRY_ERROR,
-            "the message would expire as it is put",
-        ));
-    }
-    if descriptor.reply_to.is_none() && (msg_type == MessageType::REQUEST || descriptor.report != 0)
-    {
-        return Err(Error::new(
-            Reason::MISSING_REPLY_TO_Q,
-            "the message asks for a reply or a report, and names no queue for it",
-        ));
-    }
-    Ok(descriptor
-        .priority
-        .filter(|priority| *priority > HIGHEST_PRIORITY)
-        .map(|priority| {
-            Error::new(
-                Reason::PRIORITY_EXCEEDS_MAXIMUM,
-                format!("priority {priority} is queued as {HIGHEST_PRIORITY}"),
-            )
-        }))
 }
 
-/// Fills in what the queue manager decides.
-fn complete(descriptor: &mut Descriptor, state: &mut State, client: &Client, route: &Route) {
-    descriptor.priority.get_or_insert(route.defaults.priority);
-    descriptor
-        .persistent
-        .get_or_insert(route.defaults.persistent);
-    descriptor.backout_count = 0;
+fn put_one(
+    state: &mut State,
+    binding: &Binding,
+    checked: Checked,
+    work: &mut Work,
+) -> Result<Sent, Error> {
+    let Checked {
+        put, mut message, ..
+    } = checked;
+    if !put.overrides.is_empty() {
+        return Err(Error::new(
+            Reason::OPTIONS_ERROR,
+            "overrides are only for a distribution list",
+        ));
+    }
+    let descriptor = &mut message.descriptor;
     if descriptor.msg_id.is_none() {
         descriptor.msg_id = state.ids.message();
     }
-    if let Some(reply_to) = descriptor
-        .reply_to
-        .as_mut()
-        .filter(|to| to.queue_manager.is_none())
-    {
-        *reply_to = reply_address(state, reply_to);
+    if put.new_correl_id {
+        descriptor.correl_id = state.ids.message();
     }
-    descriptor.identity = Identity::default();
-    descriptor.identity.user.clone_from(&client.caller.user);
-    let application = client.application.clone().unwrap_or_default();
-    descriptor.origin = Origin::new(Origin::UNIX, application, state.now.wall);
+    let sent = Sent::of(descriptor, binding.transit.is_some());
+    message.transit = binding.transit.clone();
+    state
+        .place(&binding.route, Arc::new(message), work)
+        .map(|()| sent)
 }
 
-/// A remote definition of the reply queue's name is a reply-to alias.
-fn reply_address(state: &State, reply_to: &Destination) -> Destination {
-    let (queue, queue_manager) = match state.definitions.queue(reply_to.queue.as_str()) {
-        Some((_, QueueDefinition::Remote(alias))) => {
-            (alias.queue.as_ref(), alias.queue_manager.as_ref())
+/// Returns the first copy's values, and a warning if some destinations failed.
+fn put_list(
+    state: &mut State,
+    client: &mut Client,
+    list: &mut [Result<Binding, Error>],
+    checked: Checked,
+    generated_group: bool,
+    work: &mut Work,
+) -> Result<(Sent, Option<Error>), Error> {
+    let descriptor = &checked.message.descriptor;
+    if ![0, list.len()].contains(&checked.put.overrides.len()) {
+        let cause = format!(
+            "the put has {} overrides for {} destinations",
+            checked.put.overrides.len(),
+            list.len()
+        );
+        return Err(Error::new(Reason::OPTIONS_ERROR, cause));
+    }
+    let overrides =
+        (0..list.len()).map(|index| checked.overrides_for(state, index, generated_group));
+    let overrides: Vec<_> = overrides.collect::<Result<_, _>>()?;
+    // A put that opened the list itself is the only place to hear why an open failed.
+    let held_open = checked.put.handle != 0;
+    let leg = |(slot, overrides): (&mut Result<Binding, Error>, &Overrides)| match slot {
+        Ok(binding) => binding.refresh(state).map(|()| Leg {
+            route: binding.route.clone(),
+            overrides: Some(Box::new(overrides.clone())),
+        }),
+        Err(error) if held_open => {
+            Err(Error::new(Reason::OPEN_FAILED, error.cause()).with_object(error.object()))
         }
-        _ => (None, None),
+        Err(error) => Err(error.clone()),
     };
-    Destination {
-        queue: queue.unwrap_or(&reply_to.queue).clone(),
-        queue_manager: Some(queue_manager.unwrap_or(&state.identity.name).clone()),
+    let legs: Vec<_> = list.iter_mut().zip(&overrides).map(leg).collect();
+    let outcomes = state.place_copies(&checked.message, &legs, 0, work);
+
+    let sent = |index: usize| {
+        let remote = legs[index]
+            .as_ref()
+            .is_ok_and(|leg| leg.route.remote.is_some());
+        sent_with(descriptor, &overrides[index], remote)
+    };
+    client
+        .destinations
+        .extend(outcomes.iter().enumerate().map(|(index, outcome)| {
+            let sent = sent(index);
+            v1::DestinationResult {
+                error: outcome.as_ref().err().map(Error::to_wire),
+                remote: sent.remote,
+                msg_id: sent.msg_id.to_wire(),
+                correl_id: sent.correl_id.to_wire(),
+                group_id: sent.group_id.to_wire(),
+            }
+        }));
+    Ok((sent(0), sum_up(&client.destinations)?))
+}
+
+impl Checked {
+    /// Ids that the queue manager makes differ for each destination.
+    fn overrides_for(
+        &self,
+        state: &mut State,
+        index: usize,
+        generated_group: bool,
+    ) -> Result<Overrides, Error> {
+        let descriptor = &self.message.descriptor;
+        let mut overrides = self
+            .put
+            .overrides
+            .get(index)
+            .map(Overrides::from_wire)
+            .transpose()?
+            .unwrap_or_default();
+        if overrides.msg_id.unwrap_or(descriptor.msg_id).is_none() {
+            overrides.msg_id = Some(state.ids.message());
+        }
+        if self.put.new_correl_id {
+            overrides.correl_id = Some(state.ids.message());
+        }
+        overrides.accounting_token = overrides.accounting_token.filter(|_| self.own_identity);
+        overrides.group_id = match overrides.group_id.filter(|_| !self.put.logical_order) {
+            _ if !numbering::has_group_id(descriptor.flags) => None,
+            Some(Id::NONE) => Some(state.ids.message()),
+            Some(given) => Some(given),
+            None if generated_group => Some(nth_id(descriptor.group_id, index)),
+            None => {
+                return Err(Error::new(
+                    Reason::GROUP_ID_ERROR,
+                    "the put gives one group id for all destinations",
+                ));
+            }
+        };
+        Ok(overrides)
+    }
+}
+
+fn sent_with(descriptor: &Descriptor, overrides: &Overrides, remote: bool) -> Sent {
+    let shared = Sent::of(descriptor, remote);
+    Sent {
+        msg_id: overrides.msg_id.unwrap_or(shared.msg_id),
+        correl_id: overrides.correl_id.unwrap_or(shared.correl_id),
+        group_id: overrides.group_id.unwrap_or(shared.group_id),
+        ..shared
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ferrymq_commit_stream::{Place, QueueId, StreamPosition};
 use ferrymq_proto::{Error, Reason};
 
-use crate::{journal::AT_ONCE, queue::Queues, state::State};
+use crate::{journal::AT_ONCE, placing::Work, queue::Queues, state::State};
 
 /// Past this, each persistent put is written as it is made, so no commit has much to write.
 const UNSTAGED_BYTES: usize = 1 << 20;
@@ -14,19 +14,20 @@ const UNSTAGED_BYTES: usize = 1 << 20;
 pub struct UnitOfWork {
     puts: BTreeMap<QueueId, BTreeSet<Place>>,
     gets: Vec<(QueueId, Place)>,
+    triggers: Vec<QueueId>,
     /// What counts towards MAXUMSGS.
     operations: u64,
     persistent_bytes: usize,
 }
 
 impl UnitOfWork {
-    pub fn len(&self) -> u64 {
-        self.operations
+    pub fn is_open(&self) -> bool {
+        self.operations > 0
     }
 
-    pub fn check_room(&self, state: &State) -> Result<(), Error> {
+    pub fn check_room(&self, state: &State, more: u64) -> Result<(), Error> {
         let limit = state.definitions.queue_manager().max_uncommitted;
-        if self.operations < u64::from(limit) {
+        if self.operations + more <= u64::from(limit) {
             return Ok(());
         }
         let cause = format!(
@@ -36,80 +37,95 @@ impl UnitOfWork {
         Err(Error::new(Reason::SYNCPOINT_LIMIT_REACHED, cause))
     }
 
+    /// Outside syncpoint, splitting or joining a persistent message takes a unit of work of its own.
+    pub fn check_free(&self) -> Result<(), Error> {
+        if !self.is_open() {
+            return Ok(());
+        }
+        let cause = "a persistent message must be split or joined outside syncpoint, and a unit of work is open";
+        Err(Error::new(Reason::UOW_NOT_AVAILABLE, cause))
+    }
+
     pub fn own_puts(&self, queue: QueueId) -> Option<&BTreeSet<Place>> {
         self.puts.get(&queue)
     }
 
-    /// `persistent_bytes` is `None` for a non-persistent message.
-    pub fn add_put(
+    pub fn add_work(&mut self, queues: &mut Queues, work: Work) {
+        self.operations += work.operations;
+        self.persistent_bytes += work.persistent_bytes;
+        self.triggers.extend(work.triggers);
+        for (queue, place) in work.placed {
+            self.puts.entry(queue).or_default().insert(place);
+            if self.persistent_bytes > UNSTAGED_BYTES {
+                queues.stage(queue, place);
+            }
+        }
+    }
+
+    /// Takes one message: available, reserved or one of its own puts, in one or more segments.
+    pub fn add_get(
         &mut self,
         queues: &mut Queues,
         queue: QueueId,
-        place: Place,
-        persistent_bytes: Option<usize>,
+        places: impl Iterator<Item = Place>,
     ) {
         self.operations += 1;
-        self.puts.entry(queue).or_default().insert(place);
-        queues[queue].usage.uncommitted_puts += 1;
-        let Some(bytes) = persistent_bytes else {
-            return;
-        };
-        self.persistent_bytes += bytes;
-        if self.persistent_bytes > UNSTAGED_BYTES {
-            queues.stage(queue, place);
+        for place in places {
+            if self
+                .puts
+                .get_mut(&queue)
+                .is_some_and(|puts| puts.remove(&place))
+            {
+                // Whichever way the unit ends, this message is gone.
+                queues.withdraw(queue, place);
+                queues.make_room();
+            } else {
+                queues.take(queue, place);
+                self.gets.push((queue, place));
+            }
         }
-    }
-
-    /// Takes an available or reserved message, or one of its own puts.
-    pub fn add_get(&mut self, queues: &mut Queues, queue: QueueId, place: Place) {
-        self.operations += 1;
-        if self
-            .puts
-            .get_mut(&queue)
-            .is_some_and(|puts| puts.remove(&place))
-        {
-            // Whichever way the unit ends, this message is gone.
-            queues[queue].usage.uncommitted_puts -= 1;
-            queues.remove(queue, place);
-            return;
-        }
-        queues.take(queue, place);
-        self.gets.push((queue, place));
     }
 
     /// Returns the commit that makes it durable.
-    pub fn commit(&mut self, queues: &mut Queues) -> StreamPosition {
-        let Self { puts, gets, .. } = std::mem::take(self);
-        let mut after = AT_ONCE;
-        for (queue, place) in gets {
-            queues[queue].usage.uncommitted_gets -= 1;
-            after = after.max(queues.remove(queue, place));
-        }
-        for (queue, place) in each_put(&puts) {
-            queues[queue].usage.uncommitted_puts -= 1;
-            after = after.max(queues.publish(queue, place));
-        }
-        // Even its non-persistent messages must not be seen before the whole is sure to last.
-        for (&queue, _) in puts.iter().filter(|(_, places)| !places.is_empty()) {
-            queues[queue].depends_on = queues[queue].depends_on.max(after);
-        }
-        after
+    pub fn commit(&mut self, state: &mut State) -> StreamPosition {
+        let (gets, work) = self.end();
+        let removals = gets
+            .into_iter()
+            .map(|(queue, place)| state.queues.remove_taken(queue, place));
+        let after = removals.max().unwrap_or(AT_ONCE);
+        work.publish(state, after)
     }
 
-    pub fn back_out(&mut self, queues: &mut Queues) {
-        let Self { puts, gets, .. } = std::mem::take(self);
-        for (queue, place) in gets {
-            queues[queue].usage.uncommitted_gets -= 1;
-            queues.back_out(queue, place);
+    pub fn back_out(&mut self, state: &mut State) {
+        let (gets, work) = self.end();
+        gets.into_iter()
+            .for_each(|(queue, place)| state.queues.back_out(queue, place));
+        work.triggers
+            .iter()
+            .for_each(|queue| state.trigger_after_backout(*queue));
+        if !work.placed.is_empty() {
+            state.queues.make_room();
         }
-        for (queue, place) in each_put(&puts) {
-            queues[queue].usage.uncommitted_puts -= 1;
-            queues.remove(queue, place);
-        }
+        work.withdraw(state);
     }
-}
 
-fn each_put(puts: &BTreeMap<QueueId, BTreeSet<Place>>) -> impl Iterator<Item = (QueueId, Place)> {
-    puts.iter()
-        .flat_map(|(queue, places)| places.iter().map(|place| (*queue, *place)))
+    fn end(&mut self) -> (Vec<(QueueId, Place)>, Work) {
+        let Self {
+            puts,
+            gets,
+            triggers,
+            ..
+        } = std::mem::take(self);
+        let placed = puts
+            .into_iter()
+            .flat_map(|(queue, places)| places.into_iter().map(move |place| (queue, place)));
+        (
+            gets,
+            Work {
+                placed: placed.collect(),
+                triggers,
+                ..Work::default()
+            },
+        )
+    }
 }

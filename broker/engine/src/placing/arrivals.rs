@@ -35,7 +35,10 @@ impl State {
         patient: bool,
         undeliverable: &mut Undeliverable,
     ) -> Result<StreamPosition, Error> {
-        let transit = message.transit.clone().expect("a receiver accepts only messages in transit");
+        let transit = message
+            .transit
+            .clone()
+            .expect("a receiver accepts only messages in transit");
         let descriptor = &mut Arc::make_mut(message).descriptor;
         descriptor.backout_count = 0;
         descriptor.persistent.get_or_insert(false);
@@ -47,18 +50,33 @@ impl State {
                 refused => vec![refused],
             },
             targets => {
-                let legs: Vec<_> = targets.iter().map(|target| self.leg_to(target, hops)).collect();
+                let legs: Vec<_> = targets
+                    .iter()
+                    .map(|target| self.leg_to(target, hops))
+                    .collect();
                 self.place_copies(message, &legs, hops, &mut work)
             }
         };
 
-        let refused = || transit.targets.iter().zip(&outcomes).filter_map(|(target, outcome)| Some((target, outcome.as_ref().err()?)));
+        let refused = || {
+            transit
+                .targets
+                .iter()
+                .zip(&outcomes)
+                .filter_map(|(target, outcome)| Some((target, outcome.as_ref().err()?)))
+        };
         let may_pass = |cause: &Error| match cause.reason() {
             Reason::Q_FULL | Reason::PUT_INHIBITED => patient,
             reason => reason == Reason::Q_SPACE_NOT_AVAILABLE,
         };
-        let held = refused().map(|(_, cause)| cause).find(|cause| may_pass(cause));
-        let held = held.or_else(|| refused().find(|(target, cause)| !self.dispose(message, target, cause, disposal, &mut work)).map(|(_, cause)| cause));
+        let held = refused()
+            .map(|(_, cause)| cause)
+            .find(|cause| may_pass(cause));
+        let held = held.or_else(|| {
+            refused()
+                .find(|(target, cause)| !self.dispose(message, target, cause, disposal, &mut work))
+                .map(|(_, cause)| cause)
+        });
         if let Some(cause) = held {
             work.withdraw(self);
             return Err(cause.clone());
@@ -68,7 +86,13 @@ impl State {
     }
 
     /// The usual case. The message is changed where it lies, once it is sure to be taken.
-    fn place_only_copy(&mut self, message: &mut Arc<Message>, target: &Target, hops: u32, work: &mut Work) -> Result<(), Error> {
+    fn place_only_copy(
+        &mut self,
+        message: &mut Arc<Message>,
+        target: &Target,
+        hops: u32,
+        work: &mut Work,
+    ) -> Result<(), Error> {
         let leg = self.leg_to(target, hops)?;
         let fit = self.admit(&leg.route, message)?;
         copies::address(Arc::make_mut(message), &leg, hops);
@@ -79,9 +103,15 @@ impl State {
     fn leg_to(&self, target: &Target, hops: u32) -> Result<Leg, Error> {
         let route = self.resolve(&target.destination)?;
         if route.remote.is_some() && hops >= MAX_HOPS {
-            let cause = format!("a message for {} has crossed {MAX_HOPS} channels", target.destination);
+            let cause = format!(
+                "a message for {} has crossed {MAX_HOPS} channels",
+                target.destination
+            );
             return Err(Error::new(Reason::ROUTING_LOOP, cause).with_object(&target.destination));
         }
-        Ok(Leg { route, overrides: target.overrides.clone() })
+        Ok(Leg {
+            route,
+            overrides: target.overrides.clone(),
+        })
     }
 }

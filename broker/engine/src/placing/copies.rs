@@ -15,16 +15,38 @@ pub struct Leg {
 
 impl State {
     /// Gives each leg's outcome; a leg that is an error stays one. `hops` goes on remote copies.
-    pub fn place_copies(&mut self, message: &Message, legs: &[Result<Leg, Error>], hops: u32, work: &mut Work) -> Vec<Result<(), Error>> {
-        let mut outcomes: Vec<_> = legs.iter().map(|leg| leg.as_ref().map(drop).map_err(Error::clone)).collect();
+    pub fn place_copies(
+        &mut self,
+        message: &Message,
+        legs: &[Result<Leg, Error>],
+        hops: u32,
+        work: &mut Work,
+    ) -> Vec<Result<(), Error>> {
+        let mut outcomes: Vec<_> = legs
+            .iter()
+            .map(|leg| leg.as_ref().map(drop).map_err(Error::clone))
+            .collect();
         let mut shared: BTreeMap<_, Vec<(usize, &Leg)>> = BTreeMap::new();
-        for (index, leg) in legs.iter().enumerate().filter_map(|(index, leg)| Some((index, leg.as_ref().ok()?))) {
-            let Route { queue, remote, defaults, put_inhibited_by, .. } = &leg.route;
+        for (index, leg) in legs
+            .iter()
+            .enumerate()
+            .filter_map(|(index, leg)| Some((index, leg.as_ref().ok()?)))
+        {
+            let Route {
+                queue,
+                remote,
+                defaults,
+                put_inhibited_by,
+                ..
+            } = &leg.route;
             if let Some(name) = put_inhibited_by {
                 outcomes[index] = Err(put_inhibited(name));
             } else if remote.is_some() {
                 let descriptor = &message.descriptor;
-                let kind = (descriptor.priority.unwrap_or(defaults.priority), descriptor.persistent.unwrap_or(defaults.persistent));
+                let kind = (
+                    descriptor.priority.unwrap_or(defaults.priority),
+                    descriptor.persistent.unwrap_or(defaults.persistent),
+                );
                 shared.entry((*queue, kind)).or_default().push((index, leg));
             } else {
                 let mut copy = message.clone();
@@ -45,10 +67,15 @@ impl State {
                 // The first leg's own values must not stand in for a leg that overrides nothing.
                 copy.descriptor = message.descriptor.clone();
                 take_defaults(&mut copy.descriptor, &first.route);
-                copy.transit = Some(Arc::new(Transit::new(sharing.iter().filter_map(target).collect(), hops)));
+                copy.transit = Some(Arc::new(Transit::new(
+                    sharing.iter().filter_map(target).collect(),
+                    hops,
+                )));
             }
             let outcome = self.place(&first.route, Arc::new(copy), work);
-            sharing.iter().for_each(|(index, _)| outcomes[*index] = outcome.clone());
+            sharing
+                .iter()
+                .for_each(|(index, _)| outcomes[*index] = outcome.clone());
         }
         outcomes
     }
@@ -82,5 +109,7 @@ pub(super) fn for_target(message: &Message, target: &Target) -> Message {
 
 fn take_defaults(descriptor: &mut Descriptor, route: &Route) {
     descriptor.priority.get_or_insert(route.defaults.priority);
-    descriptor.persistent.get_or_insert(route.defaults.persistent);
+    descriptor
+        .persistent
+        .get_or_insert(route.defaults.persistent);
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use ferrymq_proto::{DeadLetter, Destination, Error, MAX_BODY_BYTES, Message, Origin, Reason, Target, log_ids};
+use ferrymq_commit_stream::{Place, QueueId};
+use ferrymq_proto::{
+    DeadLetter, Destination, Error, MAX_BODY_BYTES, Message, Origin, Reason, Target, log_ids,
+};
 
 use super::{Leg, ReportKind, Work, copies, reports::DISCARD_MSG};
 use crate::{journal::AT_ONCE, state::State};
@@ -19,10 +22,18 @@ pub struct Disposal {
 impl State {
     /// Dead-letters or discards one target's copy, with any report that it asks for. Returns false,
     /// having added nothing to `work`, if it may do neither.
-    pub fn dispose(&mut self, message: &Message, target: &Target, cause: &Error, disposal: Disposal, work: &mut Work) -> bool {
+    pub fn dispose(
+        &mut self,
+        message: &Message,
+        target: &Target,
+        cause: &Error,
+        disposal: Disposal,
+        work: &mut Work,
+    ) -> bool {
         let copy = copies::for_target(message, target);
         let disposed = copy.descriptor.report & DISCARD_MSG != 0
-            || (disposal.use_dead_letter_queue && self.dead_letter(copy.clone(), &target.destination, cause.reason(), work))
+            || (disposal.use_dead_letter_queue
+                && self.dead_letter(copy.clone(), &target.destination, cause.reason(), work))
             || disposal.may_drop;
         if disposed {
             self.report(ReportKind::Exception(cause.reason()), &copy, work);
@@ -30,10 +41,47 @@ impl State {
         disposed
     }
 
+    /// Does so for every target of a message that a sender cannot send, and takes it off its
+    /// transmission queue. Returns false, having changed nothing, if it may not.
+    pub fn dispose_of_unsendable(
+        &mut self,
+        at: (QueueId, Place),
+        message: &Message,
+        cause: &Error,
+        disposal: Disposal,
+    ) -> bool {
+        let Some(transit) = &message.transit else {
+            return false;
+        };
+        let mut work = Work::default();
+        if !transit
+            .targets
+            .iter()
+            .all(|target| self.dispose(message, target, cause, disposal, &mut work))
+        {
+            work.withdraw(self);
+            return false;
+        }
+        let after = self.queues.remove(at.0, at.1);
+        work.publish(self, after);
+        true
+    }
+
     /// Puts a report, which has no sender to be told of a failure.
-    pub(super) fn send_own(&mut self, destination: &Destination, message: Message, work: &mut Work) {
+    pub(super) fn send_own(
+        &mut self,
+        destination: &Destination,
+        message: Message,
+        work: &mut Work,
+    ) {
         let placed = self.resolve(destination).and_then(|route| {
-            let (mut copy, leg) = (message.clone(), Leg { route, overrides: None });
+            let (mut copy, leg) = (
+                message.clone(),
+                Leg {
+                    route,
+                    overrides: None,
+                },
+            );
             copies::address(&mut copy, &leg, 0);
             self.place(&leg.route, Arc::new(copy), work)
         });
@@ -48,7 +96,13 @@ impl State {
         message.descriptor.msg_id = self.ids.message();
         message.descriptor.origin = self.own_origin();
         let placed = self.resolve(destination).and_then(|route| {
-            let (mut copy, leg) = (message.clone(), Leg { route, overrides: None });
+            let (mut copy, leg) = (
+                message.clone(),
+                Leg {
+                    route,
+                    overrides: None,
+                },
+            );
             copies::address(&mut copy, &leg, 0);
             self.admit(&leg.route, &copy)?;
             self.store_quietly(leg.route.queue, Arc::new(copy), &mut work);
@@ -63,10 +117,25 @@ impl State {
 
     pub fn own_origin(&self) -> Origin {
         const NAME_CHARS: usize = 28;
-        Origin::new(Origin::QUEUE_MANAGER, self.identity.name.as_str().chars().take(NAME_CHARS).collect(), self.now.wall)
+        Origin::new(
+            Origin::QUEUE_MANAGER,
+            self.identity
+                .name
+                .as_str()
+                .chars()
+                .take(NAME_CHARS)
+                .collect(),
+            self.now.wall,
+        )
     }
 
-    fn dead_letter_own(&mut self, mut message: Message, destination: &Destination, cause: &Error, work: &mut Work) {
+    fn dead_letter_own(
+        &mut self,
+        mut message: Message,
+        destination: &Destination,
+        cause: &Error,
+        work: &mut Work,
+    ) {
         message.descriptor.priority.get_or_insert(0);
         message.descriptor.persistent.get_or_insert(false);
         if !self.dead_letter(message, destination, cause.reason(), work) {
@@ -75,15 +144,35 @@ impl State {
     }
 
     /// Returns whether the dead-letter queue took it.
-    fn dead_letter(&mut self, mut message: Message, destination: &Destination, reason: Reason, work: &mut Work) -> bool {
+    fn dead_letter(
+        &mut self,
+        mut message: Message,
+        destination: &Destination,
+        reason: Reason,
+        work: &mut Work,
+    ) -> bool {
         let name = self.definitions.queue_manager().dead_letter_queue.as_ref();
         let queue = name.and_then(|name| self.definitions.local_queue(name.as_str()));
-        let Some(queue) = queue.filter(|queue| !self.queues[*queue].config.transmission) else { return false };
-        let queue_manager = destination.queue_manager.clone().or_else(|| Some(self.identity.name.clone()));
-        let destination = Destination { queue: destination.queue.clone(), queue_manager };
-        message.descriptor.dead_letter = Some(Box::new(DeadLetter::new(reason, Some(destination), self.own_origin())));
+        let Some(queue) = queue.filter(|queue| !self.queues[*queue].config.transmission) else {
+            return false;
+        };
+        let queue_manager = destination
+            .queue_manager
+            .clone()
+            .or_else(|| Some(self.identity.name.clone()));
+        let destination = Destination {
+            queue: destination.queue.clone(),
+            queue_manager,
+        };
+        message.descriptor.dead_letter = Some(Box::new(DeadLetter::new(
+            reason,
+            Some(destination),
+            self.own_origin(),
+        )));
         // The queue manager's MAXMSGL may be the very reason why it is here.
-        let Ok(fit) = self.admit_to(queue, &message, MAX_BODY_BYTES as u32) else { return false };
+        let Ok(fit) = self.admit_to(queue, &message, MAX_BODY_BYTES as u32) else {
+            return false;
+        };
         self.enqueue(queue, Arc::new(message), fit, work);
         true
     }

@@ -36,7 +36,12 @@ enum Fit {
 impl State {
     /// The message's priority and persistence must be set, and its transit if the route is remote.
     /// On an error, `work` is unchanged.
-    pub fn place(&mut self, route: &Route, message: Arc<Message>, work: &mut Work) -> Result<(), Error> {
+    pub fn place(
+        &mut self,
+        route: &Route,
+        message: Arc<Message>,
+        work: &mut Work,
+    ) -> Result<(), Error> {
         let fit = self.admit(route, &message)?;
         self.enqueue(route.queue, message, fit, work);
         Ok(())
@@ -44,7 +49,8 @@ impl State {
 
     pub fn schedule_sweep(&mut self) {
         if !std::mem::replace(&mut self.sweep_scheduled, true) {
-            self.timers.set(self.now.uptime + SWEEP_INTERVAL, Timer::Sweep);
+            self.timers
+                .set(self.now.uptime + SWEEP_INTERVAL, Timer::Sweep);
         }
     }
 
@@ -55,15 +61,25 @@ impl State {
         let queue = &self.queues[route.queue];
         let name = &queue.name;
         if queue.config.transmission && route.remote.is_none() {
-            let cause = format!("{name} is a transmission queue, and the message names no queue beyond it");
+            let cause =
+                format!("{name} is a transmission queue, and the message names no queue beyond it");
             return Err(Error::new(Reason::XMIT_Q_USAGE_ERROR, cause)
                 .with_object(name)
                 .with_remedy("Put to a remote queue definition, or to QUEUE@QMGR."));
         }
         let own = self.definitions.queue_manager();
-        let property_bytes: usize = message.descriptor.properties.iter().map(Property::size).sum();
-        if let Some(limit) = own.max_property_bytes.filter(|limit| property_bytes > *limit as usize) {
-            let cause = format!("the properties hold {property_bytes} bytes, and MAXPROPL is {limit}");
+        let property_bytes: usize = message
+            .descriptor
+            .properties
+            .iter()
+            .map(Property::size)
+            .sum();
+        if let Some(limit) = own
+            .max_property_bytes
+            .filter(|limit| property_bytes > *limit as usize)
+        {
+            let cause =
+                format!("the properties hold {property_bytes} bytes, and MAXPROPL is {limit}");
             return Err(Error::new(Reason::PROPERTIES_TOO_BIG, cause));
         }
         self.admit_to(route.queue, message, own.max_message_length)
@@ -83,16 +99,27 @@ impl State {
         let (length, limit) = (message.body.len(), config.max_message_length);
         let Some(fit) = segments::fit(message, limit.min(own_limit) as usize) else {
             if length > limit as usize {
-                let cause = format!("the message has {length} bytes, and queue {name} has MAXMSGL({limit})");
+                let cause = format!(
+                    "the message has {length} bytes, and queue {name} has MAXMSGL({limit})"
+                );
                 return Err(Error::new(Reason::MSG_TOO_BIG_FOR_Q, cause).with_object(name));
             }
-            let cause = format!("the message has {length} bytes, and queue manager {own} has MAXMSGL({own_limit})");
+            let cause = format!(
+                "the message has {length} bytes, and queue manager {own} has MAXMSGL({own_limit})"
+            );
             return Err(Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause).with_object(own));
         };
         if queue.depth() + fit.pieces(length) > config.max_depth {
-            let cause = format!("queue {name} on {own} is full, at MAXDEPTH({})", config.max_depth);
-            let remedy = format!("Let it drain, or raise the limit with ALTER QLOCAL('{name}') MAXDEPTH(n).");
-            let error = Error::new(Reason::Q_FULL, cause).with_object(name).with_remedy(remedy);
+            let cause = format!(
+                "queue {name} on {own} is full, at MAXDEPTH({})",
+                config.max_depth
+            );
+            let remedy = format!(
+                "Let it drain, or raise the limit with ALTER QLOCAL('{name}') MAXDEPTH(n)."
+            );
+            let error = Error::new(Reason::Q_FULL, cause)
+                .with_object(name)
+                .with_remedy(remedy);
             queue.refused_put = true;
             if queue.note_full() {
                 self.queues.stir(id);
@@ -104,7 +131,9 @@ impl State {
 
     fn enqueue(&mut self, id: QueueId, message: Arc<Message>, fit: Fit, work: &mut Work) {
         work.operations += 1;
-        let Fit::Split(size) = fit else { return self.enqueue_piece(id, message, work) };
+        let Fit::Split(size) = fit else {
+            return self.enqueue_piece(id, message, work);
+        };
         work.split_persistent |= message.descriptor.is_persistent();
         for segment in segments::split(&message, size) {
             self.enqueue_piece(id, Arc::new(segment), work);
@@ -131,10 +160,23 @@ impl State {
         if message.descriptor.expiry.is_some() {
             self.schedule_sweep();
         }
-        work.placed.push((id, self.queues.put(id, Entry { message, arrived: self.now.wall })));
+        work.placed.push((
+            id,
+            self.queues.put(
+                id,
+                Entry {
+                    message,
+                    arrived: self.now.wall,
+                },
+            ),
+        ));
     }
 }
 
 pub fn put_inhibited(name: &QueueName) -> Error {
-    Error::new(Reason::PUT_INHIBITED, format!("queue {name} has PUT(DISABLED)")).with_object(name)
+    Error::new(
+        Reason::PUT_INHIBITED,
+        format!("queue {name} has PUT(DISABLED)"),
+    )
+    .with_object(name)
 }

@@ -34,9 +34,16 @@ pub enum ReportKind {
 
 /// Returns whether any report is asked for.
 pub fn check_report_options(report: u32) -> Result<bool, Error> {
-    let kinds = [ARRIVAL_SHIFT, DELIVERY_SHIFT, EXPIRY_SHIFT, EXCEPTION_SHIFT].map(|shift| report >> shift & WITH_FULL_DATA);
-    if kinds.iter().any(|bits| ![0, WITHOUT_DATA, WITH_DATA, WITH_FULL_DATA].contains(bits)) {
-        return Err(Error::new(Reason::REPORT_OPTIONS_ERROR, format!("{report:#x} is not a set of report options")));
+    let kinds = [ARRIVAL_SHIFT, DELIVERY_SHIFT, EXPIRY_SHIFT, EXCEPTION_SHIFT]
+        .map(|shift| report >> shift & WITH_FULL_DATA);
+    if kinds
+        .iter()
+        .any(|bits| ![0, WITHOUT_DATA, WITH_DATA, WITH_FULL_DATA].contains(bits))
+    {
+        return Err(Error::new(
+            Reason::REPORT_OPTIONS_ERROR,
+            format!("{report:#x} is not a set of report options"),
+        ));
     }
     Ok(kinds != [0; 4] || report & ACTION_NOTIFICATIONS != 0)
 }
@@ -55,15 +62,22 @@ impl State {
         };
         let body = match original.report >> shift & WITH_FULL_DATA {
             WITHOUT_DATA => Bytes::new(),
-            WITH_DATA => Bytes::copy_from_slice(&message.body[..message.body.len().min(FIRST_BYTES)]),
+            WITH_DATA => {
+                Bytes::copy_from_slice(&message.body[..message.body.len().min(FIRST_BYTES)])
+            }
             WITH_FULL_DATA => message.body.clone(),
             _ => return,
         };
-        let Some(reply_to) = &original.reply_to else { return };
+        let Some(reply_to) = &original.reply_to else {
+            return;
+        };
         let mut report = Message::new(body);
         report.descriptor = self.describe_report(message, kind, feedback);
         if original.report >> shift & WITH_DATA == WITH_DATA {
-            report.descriptor.properties.clone_from(&original.properties);
+            report
+                .descriptor
+                .properties
+                .clone_from(&original.properties);
         }
         self.send_own(reply_to, report, work);
     }
@@ -76,7 +90,11 @@ impl State {
             match &message.transit {
                 None => self.report(ReportKind::Expiry, message, &mut work),
                 Some(transit) => transit.targets.iter().for_each(|target| {
-                    self.report(ReportKind::Expiry, &copies::for_target(message, target), &mut work);
+                    self.report(
+                        ReportKind::Expiry,
+                        &copies::for_target(message, target),
+                        &mut work,
+                    );
                 }),
             }
             work.publish(self, AT_ONCE);
@@ -84,7 +102,12 @@ impl State {
         !expired.is_empty()
     }
 
-    fn describe_report(&mut self, message: &Message, kind: ReportKind, feedback: u32) -> Descriptor {
+    fn describe_report(
+        &mut self,
+        message: &Message,
+        kind: ReportKind,
+        feedback: u32,
+    ) -> Descriptor {
         /// The report of an expired message has no lifetime left to inherit.
         const AFTER_EXPIRY: std::time::Duration = std::time::Duration::from_secs(60);
         let original = &message.descriptor;
@@ -92,12 +115,25 @@ impl State {
         let mut report = Descriptor::default();
         (report.msg_type, report.feedback) = (MessageType::REPORT, feedback);
         (report.priority, report.persistent) = (original.priority, original.persistent);
-        (report.encoding, report.ccsid, report.format) = (original.encoding, original.ccsid, original.format.clone());
-        report.msg_id = if asks(PASS_MSG_ID) { original.msg_id } else { self.ids.message() };
-        report.correl_id = if asks(PASS_CORREL_ID) { original.correl_id } else { original.msg_id };
+        (report.encoding, report.ccsid, report.format) =
+            (original.encoding, original.ccsid, original.format.clone());
+        report.msg_id = if asks(PASS_MSG_ID) {
+            original.msg_id
+        } else {
+            self.ids.message()
+        };
+        report.correl_id = if asks(PASS_CORREL_ID) {
+            original.correl_id
+        } else {
+            original.msg_id
+        };
         if asks(PASS_DISCARD_AND_EXPIRY) {
             report.report = original.report & DISCARD_MSG;
-            report.expiry = if matches!(kind, ReportKind::Expiry) { Some(AFTER_EXPIRY) } else { original.expiry };
+            report.expiry = if matches!(kind, ReportKind::Expiry) {
+                Some(AFTER_EXPIRY)
+            } else {
+                original.expiry
+            };
         }
         // It carries the authority of whoever sent the original.
         report.identity = original.identity.clone();

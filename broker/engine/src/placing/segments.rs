@@ -27,29 +27,38 @@ pub(super) fn fit(message: &Message, limit: usize) -> Option<Fit> {
         return Some(Fit::Whole);
     }
     let size = limit / ALIGNMENT * ALIGNMENT;
-    let allowed = message.descriptor.flags.intersects(MessageFlags::SEGMENTATION_ALLOWED);
+    let allowed = message
+        .descriptor
+        .flags
+        .intersects(MessageFlags::SEGMENTATION_ALLOWED);
     (allowed && size > 0 && length.div_ceil(size) <= MAX_SEGMENTS).then_some(Fit::Split(size))
 }
 
 /// The message may itself be a segment. Its properties go with the first piece.
 pub(super) fn split(message: &Message, size: usize) -> impl Iterator<Item = Message> {
     let flags = message.descriptor.flags;
-    let ends_message = !flags.intersects(MessageFlags::SEGMENT) || flags.intersects(MessageFlags::LAST_SEGMENT);
+    let ends_message =
+        !flags.intersects(MessageFlags::SEGMENT) || flags.intersects(MessageFlags::LAST_SEGMENT);
     let mut template = message.clone();
     let mut properties = std::mem::take(&mut template.descriptor.properties);
-    template.descriptor.flags = MessageFlags(flags.0 & !MessageFlags::LAST_SEGMENT.0) | MessageFlags::SEGMENT;
+    template.descriptor.flags =
+        MessageFlags(flags.0 & !MessageFlags::LAST_SEGMENT.0) | MessageFlags::SEGMENT;
     let last = message.body.len().div_ceil(size) - 1;
-    message.body.chunks(size).enumerate().map(move |(index, chunk)| {
-        let mut segment = template.clone();
-        // A slice would keep the whole body in memory for as long as any one segment is.
-        segment.body = Bytes::copy_from_slice(chunk);
-        let descriptor = &mut segment.descriptor;
-        descriptor.properties = std::mem::take(&mut properties);
-        descriptor.offset = descriptor.offset.saturating_add((index * size) as u32);
-        descriptor.original_length = Some(chunk.len() as u32);
-        if ends_message && index == last {
-            descriptor.flags = descriptor.flags | MessageFlags::LAST_SEGMENT;
-        }
-        segment
-    })
+    message
+        .body
+        .chunks(size)
+        .enumerate()
+        .map(move |(index, chunk)| {
+            let mut segment = template.clone();
+            // A slice would keep the whole body in memory for as long as any one segment is.
+            segment.body = Bytes::copy_from_slice(chunk);
+            let descriptor = &mut segment.descriptor;
+            descriptor.properties = std::mem::take(&mut properties);
+            descriptor.offset = descriptor.offset.saturating_add((index * size) as u32);
+            descriptor.original_length = Some(chunk.len() as u32);
+            if ends_message && index == last {
+                descriptor.flags = descriptor.flags | MessageFlags::LAST_SEGMENT;
+            }
+            segment
+        })
 }

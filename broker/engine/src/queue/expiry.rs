@@ -37,7 +37,11 @@ impl Queues {
         for queue in self.queues.values_mut() {
             any |= queue.expiry.due.is_some() || queue.expiry.sweep.is_some();
             if queue.expiry.sweep.is_none() && queue.expiry.due.is_some_and(|due| due <= now) {
-                queue.expiry.sweep = Some(Sweep { started: now, next: Place::FIRST, earliest: None });
+                queue.expiry.sweep = Some(Sweep {
+                    started: now,
+                    next: Place::FIRST,
+                    earliest: None,
+                });
                 queue.stir(&mut self.stirred);
             }
         }
@@ -59,7 +63,9 @@ impl Queues {
 
     /// Goes on until the sweep is done, or has to wait for a load.
     pub(super) fn continue_sweep(&mut self, id: QueueId, now: Timestamp) {
-        let Some(mut sweep) = self[id].expiry.sweep.take() else { return };
+        let Some(mut sweep) = self[id].expiry.sweep.take() else {
+            return;
+        };
         while let Some(place) = self[id].next_to_sweep(&mut sweep, now) {
             let queue = existing(&mut self.queues, id);
             let expires = match queue.pages.entry(place) {
@@ -85,7 +91,11 @@ impl Queues {
             }
         }
         let queue = &mut self[id];
-        let earliest = queue.pages.pages_from(Place::FIRST.page()).filter_map(|(_, page)| page.earliest_expiry).min();
+        let earliest = queue
+            .pages
+            .pages_from(Place::FIRST.page())
+            .filter_map(|(_, page)| page.earliest_expiry)
+            .min();
         let rested = now.plus(now.since(sweep.started).min(Duration::from_secs(60)) * REST_FACTOR);
         queue.expiry.due = earliest.map(|earliest| earliest.max(rested));
     }
@@ -95,13 +105,18 @@ impl Queue {
     fn next_to_sweep(&mut self, sweep: &mut Sweep, now: Timestamp) -> Option<Place> {
         if sweep.next.slot() > 0 {
             let number = sweep.next.page();
-            match self.pages.page(number).and_then(|page| page.present.first_from(sweep.next.slot())) {
+            match self
+                .pages
+                .page(number)
+                .and_then(|page| page.present.first_from(sweep.next.slot()))
+            {
                 Some(slot) => return Some(number.place(slot)),
                 None => self.finish_page(sweep.next, sweep),
             }
         }
         let mut pages = self.pages.pages_from(sweep.next.page());
-        let (number, page) = pages.find(|(_, page)| page.earliest_expiry.is_some_and(|earliest| earliest <= now))?;
+        let (number, page) =
+            pages.find(|(_, page)| page.earliest_expiry.is_some_and(|earliest| earliest <= now))?;
         Some(number.place(page.present.first_from(0)?))
     }
 

@@ -62,7 +62,11 @@ pub struct Incomplete {
 
 impl GroupPosition {
     pub fn of(descriptor: &Descriptor) -> Self {
-        Self { group: descriptor.group_id, sequence: descriptor.msg_seq_number, offset: descriptor.offset }
+        Self {
+            group: descriptor.group_id,
+            sequence: descriptor.msg_seq_number,
+            offset: descriptor.offset,
+        }
     }
 }
 
@@ -70,7 +74,9 @@ impl GroupIndex {
     /// Knows the queue's ungrouped messages. The others must then be inserted.
     pub fn new(pages: &Pages) -> Self {
         let all = pages.pages_from(Place::FIRST.page());
-        let ungrouped: PlaceSet = all.map(|(number, page)| (number, page.present - page.grouped)).collect();
+        let ungrouped: PlaceSet = all
+            .map(|(number, page)| (number, page.present - page.grouped))
+            .collect();
         Self {
             pieces: BTreeMap::new(),
             positions: BTreeMap::new(),
@@ -91,10 +97,15 @@ impl GroupIndex {
         }
         let descriptor = &entry.message.descriptor;
         let position = GroupPosition::of(descriptor);
-        let piece = Piece { length: length as u32, flags: descriptor.flags, arrived: entry.arrived };
+        let piece = Piece {
+            length: length as u32,
+            flags: descriptor.flags,
+            arrived: entry.arrived,
+        };
         self.pieces.insert((position, place), piece);
         self.positions.insert(place, position);
-        self.endings.extend(piece.units_ended(position).map(|unit| (unit, place)));
+        self.endings
+            .extend(piece.units_ended(position).map(|unit| (unit, place)));
         if position.offset == 0 {
             self.first_segments.insert(place);
         }
@@ -110,9 +121,14 @@ impl GroupIndex {
     pub fn remove(&mut self, place: Place, pages: &Pages) {
         self.touch(place);
         self.sets().into_iter().for_each(|set| set.remove(place));
-        let Some(position) = self.positions.remove(&place) else { return };
+        let Some(position) = self.positions.remove(&place) else {
+            return;
+        };
         let piece = self.pieces.remove(&(position, place));
-        for unit in piece.into_iter().flat_map(|piece| piece.units_ended(position)) {
+        for unit in piece
+            .into_iter()
+            .flat_map(|piece| piece.units_ended(position))
+        {
             self.endings.remove(&(unit, place));
         }
         // Or the units of a queue that is never searched again would pile up.
@@ -123,10 +139,13 @@ impl GroupIndex {
 
     /// Call it when a message becomes available or stops being so.
     pub fn touch(&mut self, place: Place) {
-        let Some(&position) = self.positions.get(&place) else { return };
+        let Some(&position) = self.positions.get(&place) else {
+            return;
+        };
         self.stale.insert(Unit::Group(position.group));
         if self.pieces[&(position, place)].is_segment() {
-            self.stale.insert(Unit::Message(position.group, position.sequence));
+            self.stale
+                .insert(Unit::Message(position.group, position.sequence));
         }
     }
 
@@ -141,7 +160,11 @@ impl GroupIndex {
                 Unit::Group(_) => &mut self.in_whole_group,
                 Unit::Message(..) => &mut self.in_whole_message,
             };
-            self.whole.remove(&unit).into_iter().flatten().for_each(|place| set.remove(place));
+            self.whole
+                .remove(&unit)
+                .into_iter()
+                .flatten()
+                .for_each(|place| set.remove(place));
             if let Some(places) = places {
                 places.iter().for_each(|place| set.insert(*place));
                 self.whole.insert(unit, places);
@@ -153,17 +176,26 @@ impl GroupIndex {
     pub fn requirements(&self, selection: &Selection) -> impl Iterator<Item = &PlaceSet> {
         let assembles = selection.assembly != Assembly::Unspecified;
         let sets = [
-            (selection.availability == Availability::AllMessages, &self.in_whole_group),
-            (selection.availability == Availability::AllSegments || assembles, &self.in_whole_message),
+            (
+                selection.availability == Availability::AllMessages,
+                &self.in_whole_group,
+            ),
+            (
+                selection.availability == Availability::AllSegments || assembles,
+                &self.in_whole_message,
+            ),
             (selection.logical_order, &self.group_starts),
             (assembles, &self.first_segments),
         ];
-        sets.into_iter().filter_map(|(required, set)| required.then_some(set))
+        sets.into_iter()
+            .filter_map(|(required, set)| required.then_some(set))
     }
 
     /// The messages at a position, in the queue's order, whether or not they are available.
     pub fn at(&self, position: GroupPosition) -> impl Iterator<Item = Place> {
-        self.pieces.range((position, Place::FIRST)..=(position, LAST_PLACE)).map(|((_, place), _)| *place)
+        self.pieces
+            .range((position, Place::FIRST)..=(position, LAST_PLACE))
+            .map(|((_, place), _)| *place)
     }
 
     /// The segments of the logical message that starts at `first`, and their total length, if the
@@ -188,23 +220,44 @@ impl GroupIndex {
         /// Enough to meet several groups, without one huge group making status slow.
         const LOOKED_AT: usize = 10_000;
         let ready = pages.ready_from(Place::FIRST.page());
-        let by_page = ready.map(|(number, page)| (number, page.available - self.in_whole_group.in_page(number)));
+        let by_page = ready
+            .map(|(number, page)| (number, page.available - self.in_whole_group.in_page(number)));
         let by_page: Vec<_> = by_page.collect();
-        let places = by_page.iter().flat_map(|(number, slots)| slots.iter().map(|slot| number.place(slot)));
+        let places = by_page
+            .iter()
+            .flat_map(|(number, slots)| slots.iter().map(|slot| number.place(slot)));
         let mut groups: Vec<Incomplete> = Vec::new();
-        for position in places.take(LOOKED_AT).filter_map(|place| self.positions.get(&place)) {
+        for position in places
+            .take(LOOKED_AT)
+            .filter_map(|place| self.positions.get(&place))
+        {
             if groups.len() < most && groups.iter().all(|listed| listed.group != position.group) {
-                let pieces = self.pieces.range(all_of(position.group)).map(|(_, piece)| piece.arrived);
+                let pieces = self
+                    .pieces
+                    .range(all_of(position.group))
+                    .map(|(_, piece)| piece.arrived);
                 let oldest = pieces.clone().min().unwrap_or_default();
-                groups.push(Incomplete { group: position.group, pieces: pieces.count() as u64, oldest });
+                groups.push(Incomplete {
+                    group: position.group,
+                    pieces: pieces.count() as u64,
+                    oldest,
+                });
             }
         }
-        (by_page.iter().map(|(_, slots)| slots.len() as u64).sum(), groups)
+        (
+            by_page.iter().map(|(_, slots)| slots.len() as u64).sum(),
+            groups,
+        )
     }
 
     fn whole_message(&self, group: Id, sequence: u32, pages: &Pages) -> Option<Vec<Place>> {
-        self.has_ending(Unit::Message(group, sequence)).then_some(())?;
-        let position = GroupPosition { group, sequence, offset: 0 };
+        self.has_ending(Unit::Message(group, sequence))
+            .then_some(())?;
+        let position = GroupPosition {
+            group,
+            sequence,
+            offset: 0,
+        };
         let mut firsts = self.at(position).filter(|place| pages.is_available(*place));
         let first = firsts.find(|place| self.pieces[&(position, *place)].is_segment())?;
         Some(self.segments_from(first, pages)?.0)
@@ -214,7 +267,14 @@ impl GroupIndex {
         self.has_ending(Unit::Group(group)).then_some(())?;
         let mut places = Vec::new();
         for sequence in 1.. {
-            let first = self.available_at(GroupPosition { group, sequence, offset: 0 }, pages)?;
+            let first = self.available_at(
+                GroupPosition {
+                    group,
+                    sequence,
+                    offset: 0,
+                },
+                pages,
+            )?;
             places.extend(self.segments_from(first, pages)?.0);
             let last = *places.last()?;
             if self.pieces[&(self.positions[&last], last)].ends_group() {
@@ -229,11 +289,19 @@ impl GroupIndex {
     }
 
     fn has_ending(&self, unit: Unit) -> bool {
-        self.endings.range((unit, Place::FIRST)..=(unit, LAST_PLACE)).next().is_some()
+        self.endings
+            .range((unit, Place::FIRST)..=(unit, LAST_PLACE))
+            .next()
+            .is_some()
     }
 
     fn sets(&mut self) -> [&mut PlaceSet; 4] {
-        [&mut self.first_segments, &mut self.group_starts, &mut self.in_whole_message, &mut self.in_whole_group]
+        [
+            &mut self.first_segments,
+            &mut self.group_starts,
+            &mut self.in_whole_message,
+            &mut self.in_whole_group,
+        ]
     }
 }
 
@@ -248,17 +316,25 @@ impl Piece {
 
     /// A segmented message outside any group counts as a group of one.
     fn ends_group(self) -> bool {
-        let last = !self.flags.intersects(MessageFlags::IN_GROUP) || self.flags.intersects(MessageFlags::LAST_IN_GROUP);
+        let last = !self.flags.intersects(MessageFlags::IN_GROUP)
+            || self.flags.intersects(MessageFlags::LAST_IN_GROUP);
         last && self.ends_message()
     }
 
     fn units_ended(self, position: GroupPosition) -> impl Iterator<Item = Unit> {
-        let message = (self.is_segment() && self.ends_message()).then_some(Unit::Message(position.group, position.sequence));
-        message.into_iter().chain(self.ends_group().then_some(Unit::Group(position.group)))
+        let message = (self.is_segment() && self.ends_message())
+            .then_some(Unit::Message(position.group, position.sequence));
+        message
+            .into_iter()
+            .chain(self.ends_group().then_some(Unit::Group(position.group)))
     }
 }
 
 fn all_of(group: Id) -> RangeInclusive<(GroupPosition, Place)> {
-    let at = |number| GroupPosition { group, sequence: number, offset: number };
+    let at = |number| GroupPosition {
+        group,
+        sequence: number,
+        offset: number,
+    };
     (at(0), Place::FIRST)..=(at(u32::MAX), LAST_PLACE)
 }

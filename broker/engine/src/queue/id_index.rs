@@ -23,7 +23,9 @@ impl IdIndex {
 
     pub fn insert(&mut self, place: Place, descriptor: &Descriptor) {
         let ids = [descriptor.msg_id, descriptor.correl_id, descriptor.group_id];
-        self.0.extend(keys(ids.map(|id| Some(id).filter(|id| !id.is_none()))).map(|key| (key, place)));
+        self.0.extend(
+            keys(ids.map(|id| Some(id).filter(|id| !id.is_none()))).map(|key| (key, place)),
+        );
     }
 
     /// The first message from `from` on that may have the key, whether or not it is available.
@@ -49,6 +51,8 @@ impl IdIndex {
 
 /// Takes the message, correlation and group id, and keeps their hashes apart.
 fn keys(ids: [Option<Id>; 3]) -> impl Iterator<Item = u64> {
-    let hash = |(kind, id): (usize, Option<Id>)| Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((kind, id?)));
+    let hash = |(kind, id): (usize, Option<Id>)| {
+        Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((kind, id?)))
+    };
     ids.into_iter().enumerate().filter_map(hash)
 }

@@ -1,6 +1,8 @@
 //! Builds a queue's indexes when it first needs them, from descriptors that it reads page by page.
 
-use ferrymq_commit_stream::{Entry, Load, LoadPart, Loaded, PageNumber, Place, QueueId, Slots, StreamPosition};
+use ferrymq_commit_stream::{
+    Entry, Load, LoadPart, Loaded, PageNumber, Place, QueueId, Slots, StreamPosition,
+};
 use ferrymq_proto::Error;
 
 use super::{
@@ -35,24 +37,42 @@ pub trait Scanned {
 
 impl Queues {
     /// `None` while the index that tells is being built.
-    pub fn incomplete_groups(&mut self, id: QueueId, most: usize) -> Option<(u64, Vec<Incomplete>)> {
+    pub fn incomplete_groups(
+        &mut self,
+        id: QueueId,
+        most: usize,
+    ) -> Option<(u64, Vec<Incomplete>)> {
         let queue = existing(&mut self.queues, id);
-        let ungrouped = || queue.pages.pages_from(Place::FIRST.page()).all(|(_, page)| page.grouped.is_empty());
+        let ungrouped = || {
+            queue
+                .pages
+                .pages_from(Place::FIRST.page())
+                .all(|(_, page)| page.grouped.is_empty())
+        };
         if queue.config.transmission || (queue.groups.is_none() && ungrouped()) {
             return Some((0, Vec::new()));
         }
-        queue.groups_ready(&mut self.loads).ok().filter(|ready| *ready)?;
+        queue
+            .groups_ready(&mut self.loads)
+            .ok()
+            .filter(|ready| *ready)?;
         Some(queue.groups.as_ref()?.index.incomplete(&queue.pages, most))
     }
 }
 
 impl Queue {
-    pub(super) fn ids_ready(&mut self, loads: &mut Vec<(StreamPosition, Load)>) -> Result<bool, Error> {
+    pub(super) fn ids_ready(
+        &mut self,
+        loads: &mut Vec<(StreamPosition, Load)>,
+    ) -> Result<bool, Error> {
         let ids = self.ids.get_or_insert_with(|| Indexed::new(&self.pages));
         ids.advance(self.id, &self.pages, &self.load_failure, loads)
     }
 
-    pub(super) fn groups_ready(&mut self, loads: &mut Vec<(StreamPosition, Load)>) -> Result<bool, Error> {
+    pub(super) fn groups_ready(
+        &mut self,
+        loads: &mut Vec<(StreamPosition, Load)>,
+    ) -> Result<bool, Error> {
         let groups = self.groups.get_or_insert_with(|| Indexed::new(&self.pages));
         let ready = groups.advance(self.id, &self.pages, &self.load_failure, loads)?;
         if ready {
@@ -63,37 +83,73 @@ impl Queue {
 
     pub(super) fn index(&mut self, place: Place, entry: &Entry) {
         let length = entry.message.body.len();
-        self.ids.iter_mut().for_each(|ids| ids.index.add(place, entry, length));
-        self.groups.iter_mut().for_each(|groups| groups.index.add(place, entry, length));
+        self.ids
+            .iter_mut()
+            .for_each(|ids| ids.index.add(place, entry, length));
+        self.groups
+            .iter_mut()
+            .for_each(|groups| groups.index.add(place, entry, length));
     }
 
     pub(super) fn finish_scan_load(&mut self, load: &Load, loaded: &[Loaded]) {
-        self.ids.iter_mut().for_each(|ids| ids.finish_load(&self.pages, load, loaded));
-        self.groups.iter_mut().for_each(|groups| groups.finish_load(&self.pages, load, loaded));
+        self.ids
+            .iter_mut()
+            .for_each(|ids| ids.finish_load(&self.pages, load, loaded));
+        self.groups
+            .iter_mut()
+            .for_each(|groups| groups.finish_load(&self.pages, load, loaded));
     }
 
     /// Goes on with any scan, whether or not someone still waits for it.
     pub(super) fn continue_scans(&mut self, loads: &mut Vec<(StreamPosition, Load)>) {
         let (id, pages, failure) = (self.id, &self.pages, &self.load_failure);
-        self.ids.iter_mut().for_each(|ids| drop(ids.advance(id, pages, failure, loads)));
-        self.groups.iter_mut().for_each(|groups| drop(groups.advance(id, pages, failure, loads)));
+        self.ids
+            .iter_mut()
+            .for_each(|ids| drop(ids.advance(id, pages, failure, loads)));
+        self.groups
+            .iter_mut()
+            .for_each(|groups| drop(groups.advance(id, pages, failure, loads)));
     }
 }
 
 impl<I: Scanned> Indexed<I> {
     fn new(pages: &Pages) -> Self {
         let first = Place::FIRST.page();
-        Self { index: I::empty(pages), scan: Some(Scan { page: first, unread: Slots::EMPTY, next_page: first, awaited: None }) }
+        Self {
+            index: I::empty(pages),
+            scan: Some(Scan {
+                page: first,
+                unread: Slots::EMPTY,
+                next_page: first,
+                awaited: None,
+            }),
+        }
     }
 
     /// Adds what is in memory and asks for what is not. Returns whether the index is complete.
-    fn advance(&mut self, queue: QueueId, pages: &Pages, failure: &Option<Error>, loads: &mut Vec<(StreamPosition, Load)>) -> Result<bool, Error> {
-        let Some(scan) = &mut self.scan else { return Ok(true) };
+    fn advance(
+        &mut self,
+        queue: QueueId,
+        pages: &Pages,
+        failure: &Option<Error>,
+        loads: &mut Vec<(StreamPosition, Load)>,
+    ) -> Result<bool, Error> {
+        let Some(scan) = &mut self.scan else {
+            return Ok(true);
+        };
         failure.clone().map_or(Ok(()), Err)?;
         while scan.awaited.is_none() {
-            let unread = pages.page(scan.page).map(|page| (page.stored_by, scan.unread & page.present));
+            let unread = pages
+                .page(scan.page)
+                .map(|page| (page.stored_by, scan.unread & page.present));
             if let Some((after, wanted)) = unread.filter(|(_, wanted)| !wanted.is_empty()) {
-                let load = Load { queue, page: scan.page, wanted, part: LoadPart::Descriptors, max_bytes: LOAD_BYTES };
+                let load = Load {
+                    queue,
+                    page: scan.page,
+                    wanted,
+                    part: LoadPart::Descriptors,
+                    max_bytes: LOAD_BYTES,
+                };
                 loads.push((after, scan.awaited.insert(load).clone()));
                 break;
             }
@@ -101,16 +157,31 @@ impl<I: Scanned> Indexed<I> {
                 self.scan = None;
                 return Ok(true);
             };
-            for (slot, entry) in I::wanted(page).iter().filter_map(|slot| Some((slot, page.entry(slot)?))) {
-                self.index.add(number.place(slot), entry, entry.message.body.len());
+            for (slot, entry) in I::wanted(page)
+                .iter()
+                .filter_map(|slot| Some((slot, page.entry(slot)?)))
+            {
+                self.index
+                    .add(number.place(slot), entry, entry.message.body.len());
             }
-            *scan = Scan { page: number, unread: I::wanted(page) - page.resident, next_page: number.next(), awaited: None };
+            *scan = Scan {
+                page: number,
+                unread: I::wanted(page) - page.resident,
+                next_page: number.next(),
+                awaited: None,
+            };
         }
         Ok(false)
     }
 
     fn finish_load(&mut self, pages: &Pages, load: &Load, loaded: &[Loaded]) {
-        let Some(scan) = self.scan.as_mut().filter(|scan| scan.awaited.as_ref() == Some(load)) else { return };
+        let Some(scan) = self
+            .scan
+            .as_mut()
+            .filter(|scan| scan.awaited.as_ref() == Some(load))
+        else {
+            return;
+        };
         scan.awaited = None;
         for one in loaded.iter().filter(|one| pages.is_present(one.place)) {
             scan.unread.remove(one.place.slot());

@@ -93,7 +93,9 @@ impl Queue {
 
     /// CURDEPTH.
     pub fn depth(&self) -> u64 {
-        self.pages.count().saturating_sub(self.usage.uncommitted_gets)
+        self.pages
+            .count()
+            .saturating_sub(self.usage.uncommitted_gets)
     }
 
     pub fn has_uncommitted_work(&self) -> bool {
@@ -104,11 +106,19 @@ impl Queue {
         if !self.deleted {
             return Ok(());
         }
-        Err(Error::new(Reason::Q_DELETED, format!("queue {} was deleted", self.name)).with_object(&self.name))
+        Err(Error::new(
+            Reason::Q_DELETED,
+            format!("queue {} was deleted", self.name),
+        )
+        .with_object(&self.name))
     }
 
     pub fn check_get_enabled(&self) -> Result<(), Error> {
-        if self.config.get_enabled { Ok(()) } else { Err(get_inhibited(&self.name)) }
+        if self.config.get_enabled {
+            Ok(())
+        } else {
+            Err(get_inhibited(&self.name))
+        }
     }
 
     pub fn check_input_free(&self, exclusive: bool) -> Result<(), Error> {
@@ -126,50 +136,74 @@ impl Queue {
         if self.usage.open_claims == 0 {
             return Ok(());
         }
-        let cause = format!("queue {} has {} messages in doubt with a channel", self.name, self.usage.in_doubt);
-        Err(Error::new(Reason::OBJECT_IN_USE, cause).with_object(&self.name).with_remedy(Reason::CHANNEL_INDOUBT.remedy()))
+        let cause = format!(
+            "queue {} has {} messages in doubt with a channel",
+            self.name, self.usage.in_doubt
+        );
+        Err(Error::new(Reason::OBJECT_IN_USE, cause)
+            .with_object(&self.name)
+            .with_remedy(Reason::CHANNEL_INDOUBT.remedy()))
     }
 
     /// A message that a search has just found, as its receiver should see it at `now`.
     pub fn outgoing(&self, place: Place, now: Timestamp) -> Arc<Message> {
-        let page = self.pages.page(place.page()).expect("a found message has a page");
-        let entry = page.entry(place.slot()).expect("a found message is in memory");
+        let page = self
+            .pages
+            .page(place.page())
+            .expect("a found message has a page");
+        let entry = page
+            .entry(place.slot())
+            .expect("a found message is in memory");
         let mut message = entry.message.clone();
         let backout_count = page.backout_count(place.slot());
         if backout_count > 0 || message.descriptor.expiry.is_some() {
             let descriptor = &mut Arc::make_mut(&mut message).descriptor;
             descriptor.backout_count = backout_count;
             let waited = now.since(entry.arrived);
-            descriptor.expiry = descriptor.expiry.map(|lifetime| lifetime.saturating_sub(waited));
+            descriptor.expiry = descriptor
+                .expiry
+                .map(|lifetime| lifetime.saturating_sub(waited));
         }
         message
     }
 
     /// The priority that a message is queued at.
     pub fn priority_of(&self, message: &Message) -> u32 {
-        message.descriptor.priority.filter(|_| !self.config.fifo).unwrap_or(self.config.put.priority)
+        message
+            .descriptor
+            .priority
+            .filter(|_| !self.config.fifo)
+            .unwrap_or(self.config.put.priority)
     }
 
     /// Keeps a message from everyone else, until it is released or removed.
     pub fn hide(&mut self, place: Place) {
         if !self.deleted {
             self.pages.hide(place);
-            self.groups.iter_mut().for_each(|groups| groups.index.touch(place));
+            self.groups
+                .iter_mut()
+                .for_each(|groups| groups.index.touch(place));
         }
     }
 
     /// Makes a hidden message available, and tells no waiter. `None` if the queue was deleted.
     pub fn show(&mut self, place: Place) -> Option<&mut Page> {
-        self.groups.iter_mut().for_each(|groups| groups.index.touch(place));
+        self.groups
+            .iter_mut()
+            .for_each(|groups| groups.index.touch(place));
         (!self.deleted).then(|| self.pages.show(place))
     }
 
     pub(super) fn resident(&self, place: Place) -> &Entry {
-        self.pages.entry(place).expect("a found message is in memory")
+        self.pages
+            .entry(place)
+            .expect("a found message is in memory")
     }
 
     pub(super) fn append(&mut self, entry: &Entry) -> Place {
-        let place = self.pages.append(lane_of(self.priority_of(&entry.message)), entry);
+        let place = self
+            .pages
+            .append(lane_of(self.priority_of(&entry.message)), entry);
         self.usage.last_put = Some(entry.arrived);
         self.expiry.note(entry.expires());
         self.index(place, entry);
@@ -178,10 +212,19 @@ impl Queue {
 
     /// Hands a resident message to the store, unless it has it already.
     pub(super) fn store(&mut self, place: Place, journal: &mut Journal) {
-        let Some(page) = self.pages.page_mut(place.page()) else { return };
+        let Some(page) = self.pages.page_mut(place.page()) else {
+            return;
+        };
         if page.stored.insert(place.slot()) {
-            let entry = page.entry(place.slot()).expect("an unstored message is in memory").clone();
-            page.stored_by = journal.push(Change::MessageStored { queue: self.id, place, entry });
+            let entry = page
+                .entry(place.slot())
+                .expect("an unstored message is in memory")
+                .clone();
+            page.stored_by = journal.push(Change::MessageStored {
+                queue: self.id,
+                place,
+                entry,
+            });
         }
     }
 
@@ -193,5 +236,9 @@ impl Queue {
 }
 
 pub fn get_inhibited(name: &QueueName) -> Error {
-    Error::new(Reason::GET_INHIBITED, format!("queue {name} has GET(DISABLED)")).with_object(name)
+    Error::new(
+        Reason::GET_INHIBITED,
+        format!("queue {name} has GET(DISABLED)"),
+    )
+    .with_object(name)
 }

@@ -68,7 +68,9 @@ impl Queues {
     /// Returns whether the page fits a queue.
     pub fn restore(&mut self, page: PageSummary) -> bool {
         let sound = page.number.place(0).lane() < Place::PRIORITIES;
-        let Some(queue) = self.queues.get_mut(&page.queue).filter(|_| sound) else { return false };
+        let Some(queue) = self.queues.get_mut(&page.queue).filter(|_| sound) else {
+            return false;
+        };
         queue.expiry.note(page.earliest_expiry);
         queue.pages.restore(page);
         true
@@ -93,14 +95,21 @@ impl Queues {
     /// Creates the queue, or gives it a new configuration.
     pub fn configure(&mut self, id: QueueId, name: QueueName, config: LocalQueueConfig) {
         self.next_id = self.next_id.max(id.0 + 1);
-        let queue = self.queues.entry(id).or_insert_with(|| Queue::new(id, name, config.clone()));
+        let queue = self
+            .queues
+            .entry(id)
+            .or_insert_with(|| Queue::new(id, name, config.clone()));
         queue.config = config;
         queue.stir(&mut self.stirred);
     }
 
     pub fn clear(&mut self, id: QueueId) {
         let queue = existing(&mut self.queues, id);
-        if queue.pages.pages_from(Place::FIRST.page()).any(|(_, page)| !page.stored.is_empty()) {
+        if queue
+            .pages
+            .pages_from(Place::FIRST.page())
+            .any(|(_, page)| !page.stored.is_empty())
+        {
             queue.depends_on = self.journal.push(Change::QueueEmptied { queue: id });
         }
         queue.pages.clear();
@@ -128,7 +137,11 @@ impl Queues {
             self.growth += queue.pages.keep(place, entry, self.tick);
         } else if let Some(page) = queue.pages.page_mut(place.page()) {
             page.stored.insert(place.slot());
-            page.stored_by = self.journal.push(Change::MessageStored { queue: id, place, entry });
+            page.stored_by = self.journal.push(Change::MessageStored {
+                queue: id,
+                place,
+                entry,
+            });
         }
         place
     }
@@ -136,7 +149,11 @@ impl Queues {
     /// Writes a hidden, persistent message ahead of its commit, so that the commit stays small.
     pub fn stage(&mut self, id: QueueId, place: Place) {
         let queue = existing(&mut self.queues, id);
-        if queue.pages.page(place.page()).is_some_and(|page| page.persistent.contains(place.slot())) {
+        if queue
+            .pages
+            .page(place.page())
+            .is_some_and(|page| page.persistent.contains(place.slot()))
+        {
             queue.store(place, &mut self.journal);
         }
     }
@@ -146,11 +163,16 @@ impl Queues {
         let queue = existing(&mut self.queues, id);
         queue.usage.uncommitted_puts -= 1;
         queue.stir(&mut self.stirred);
-        if !queue.show(place).is_some_and(|page| page.persistent.contains(place.slot())) {
+        if !queue
+            .show(place)
+            .is_some_and(|page| page.persistent.contains(place.slot()))
+        {
             return AT_ONCE;
         }
         queue.store(place, &mut self.journal);
-        queue.depends_on = self.journal.push(Change::MessagePublished { queue: id, place });
+        queue.depends_on = self
+            .journal
+            .push(Change::MessagePublished { queue: id, place });
         queue.depends_on
     }
 
@@ -180,10 +202,16 @@ impl Queues {
         let queue = existing(&mut self.queues, id);
         queue.usage.uncommitted_gets -= 1;
         queue.stir(&mut self.stirred);
-        let Some(page) = queue.show(place) else { return };
+        let Some(page) = queue.show(place) else {
+            return;
+        };
         let count = page.count_backout(place.slot());
         if page.persistent.contains(place.slot()) {
-            queue.depends_on = self.journal.push(Change::MessageBackedOut { queue: id, place, count });
+            queue.depends_on = self.journal.push(Change::MessageBackedOut {
+                queue: id,
+                place,
+                count,
+            });
         }
     }
 
@@ -209,13 +237,17 @@ impl Queues {
     }
 
     pub fn stir_all(&mut self) {
-        self.queues.values_mut().for_each(|queue| queue.stir(&mut self.stirred));
+        self.queues
+            .values_mut()
+            .for_each(|queue| queue.stir(&mut self.stirred));
     }
 
     /// The next queue whose waiters must be served. Its background work has been moved on.
     pub fn next_stirred(&mut self, now: Timestamp) -> Option<QueueId> {
         loop {
-            let Some(queue) = self.queues.get_mut(&self.stirred.pop_front()?) else { continue };
+            let Some(queue) = self.queues.get_mut(&self.stirred.pop_front()?) else {
+                continue;
+            };
             let id = queue.id;
             (queue.stirred, queue.assembling) = (false, false);
             if queue.deleted && queue.usage.handles == 0 && !queue.has_uncommitted_work() {
@@ -252,12 +284,20 @@ impl Queues {
             return AT_ONCE;
         }
         let removed = queue.pages.remove(place);
-        queue.ids.iter_mut().for_each(|ids| ids.index.sweep_if_stale(&queue.pages));
-        queue.groups.iter_mut().for_each(|groups| groups.index.remove(place, &queue.pages));
+        queue
+            .ids
+            .iter_mut()
+            .for_each(|ids| ids.index.sweep_if_stale(&queue.pages));
+        queue
+            .groups
+            .iter_mut()
+            .for_each(|groups| groups.index.remove(place, &queue.pages));
         if !removed.stored {
             return AT_ONCE;
         }
-        let after = self.journal.push(Change::MessageRemoved { queue: id, place });
+        let after = self
+            .journal
+            .push(Change::MessageRemoved { queue: id, place });
         if removed.persistent { after } else { AT_ONCE }
     }
 }
@@ -277,5 +317,7 @@ impl IndexMut<QueueId> for Queues {
 }
 
 fn existing(queues: &mut FxHashMap<QueueId, Queue>, id: QueueId) -> &mut Queue {
-    queues.get_mut(&id).expect("a queue lingers while it is in use")
+    queues
+        .get_mut(&id)
+        .expect("a queue lingers while it is in use")
 }

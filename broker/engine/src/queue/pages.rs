@@ -16,8 +16,8 @@ pub struct Pages {
     /// The next place in each lane.
     tails: [Place; Place::PRIORITIES],
     lane_counts: [u64; Place::PRIORITIES],
- count: u64,
- resident_count: u64,
+    count: u64,
+    resident_count: u64,
     resident_bytes: usize,
 }
 
@@ -28,7 +28,7 @@ pub struct Page {
     pub available: Slots,
     pub persistent: Slots,
     /// Segments, and members of groups.
- pub grouped: Slots,
+    pub grouped: Slots,
     /// Handed to the store. Every message is stored, or resident, or both.
     pub stored: Slots,
     pub resident: Slots,
@@ -55,7 +55,9 @@ impl Pages {
             ready: BTreeSet::new(),
             cached: BTreeSet::new(),
             tails: std::array::from_fn(Place::start_of_lane),
-            lane_counts: [0; Place::PRIORITIES], count: 0, resident_count: 0,
+            lane_counts: [0; Place::PRIORITIES],
+            count: 0,
+            resident_count: 0,
             resident_bytes: 0,
         }
     }
@@ -65,14 +67,15 @@ impl Pages {
         let page = Page {
             present: slots,
             available: slots,
-            persistent: slots, grouped: summary.grouped & slots,
+            persistent: slots,
+            grouped: summary.grouped & slots,
             stored: slots,
             earliest_expiry: summary.earliest_expiry,
             backout_counts: summary.backout_counts.into_iter().collect(),
             ..Page::default()
         };
         self.count += slots.len() as u64;
- self.lane_counts[summary.number.place(0).lane()] += slots.len() as u64;
+        self.lane_counts[summary.number.place(0).lane()] += slots.len() as u64;
         self.ready.insert(summary.number);
         self.pages.insert(summary.number, page);
         self.start_after(summary.number);
@@ -176,14 +179,16 @@ impl Pages {
         if entry.message.descriptor.is_persistent() {
             page.persistent.insert(place.slot());
         }
-        if entry.is_grouped() { page.grouped.insert(place.slot()); }
- page.earliest_expiry = page
+        if entry.is_grouped() {
+            page.grouped.insert(place.slot());
+        }
+        page.earliest_expiry = page
             .earliest_expiry
             .into_iter()
             .chain(entry.expires())
             .min();
         self.count += 1;
- self.lane_counts[lane] += 1;
+        self.lane_counts[lane] += 1;
         place
     }
 
@@ -207,7 +212,7 @@ impl Pages {
         let (number, slot) = (place.page(), place.slot());
         let page = present_page(&mut self.pages, place);
         page.present.remove(slot);
- page.grouped.remove(slot);
+        page.grouped.remove(slot);
         page.backout_counts.remove(&(slot as u16));
         let removed = Removed {
             stored: page.stored.remove(slot),
@@ -231,7 +236,7 @@ impl Pages {
             self.pages.remove(&number);
         }
         self.count -= 1;
- self.lane_counts[place.lane()] -= 1;
+        self.lane_counts[place.lane()] -= 1;
         removed
     }
 

@@ -5,7 +5,7 @@ use ferrymq_commit_stream::{
 };
 use ferrymq_proto::{Error, Reason};
 
-use super::{Queue, Queues, existing,  pages::Page};
+use super::{Queue, Queues, existing, pages::Page};
 
 /// Past this, a queue's new messages go straight to the store.
 pub const QUEUE_RESIDENT_BYTES: usize = 32 << 20;
@@ -66,7 +66,8 @@ impl Queues {
         }
         let mut cached = Vec::new();
         // A message being joined needs all of its segments in memory at once.
- for queue in self.iter().filter(|queue| !queue.assembling) { cached.extend(
+        for queue in self.iter().filter(|queue| !queue.assembling) {
+            cached.extend(
                 queue
                     .pages
                     .cached()

@@ -28,7 +28,11 @@ impl PlaceSet {
 
     pub fn next(&self, from: Place) -> Option<Place> {
         self.0.range(from.page()..).find_map(|(number, slots)| {
-            let slot = if *number == from.page() { from.slot() } else { 0 };
+            let slot = if *number == from.page() {
+                from.slot()
+            } else {
+                0
+            };
             slots.first_from(slot).map(|slot| number.place(slot))
         })
     }
@@ -36,6 +40,11 @@ impl PlaceSet {
 
 impl FromIterator<(PageNumber, Slots)> for PlaceSet {
     fn from_iter<I: IntoIterator<Item = (PageNumber, Slots)>>(pages: I) -> Self {
-        Self(pages.into_iter().filter(|(_, slots)| !slots.is_empty()).collect())
+        Self(
+            pages
+                .into_iter()
+                .filter(|(_, slots)| !slots.is_empty())
+                .collect(),
+        )
     }
 }

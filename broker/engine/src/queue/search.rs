@@ -52,10 +52,14 @@ impl Queues {
         let mut from = Place::FIRST;
         loop {
             let queue = existing(&mut self.queues, id);
-            if (key.is_some() && !queue.ids_ready(&mut self.loads)?) || (minds_groups && !queue.groups_ready(&mut self.loads)?) {
+            if (key.is_some() && !queue.ids_ready(&mut self.loads)?)
+                || (minds_groups && !queue.groups_ready(&mut self.loads)?)
+            {
                 return Ok(Found::Pending);
             }
-            let Some(first) = queue.next_candidate(search, key, from) else { return Ok(Found::Nothing) };
+            let Some(first) = queue.next_candidate(search, key, from) else {
+                return Ok(Found::Nothing);
+            };
             from = first.next();
             match self.prepare(id, first, key.is_none(), now)? {
                 Readiness::Loading => return Ok(Found::Pending),
@@ -66,8 +70,13 @@ impl Queues {
             if !selection.matches(descriptor) {
                 continue;
             }
-            if selection.assembly != Assembly::Joined || !descriptor.flags.intersects(MessageFlags::SEGMENT) {
-                return Ok(Found::Message { first, rest: Vec::new() });
+            if selection.assembly != Assembly::Joined
+                || !descriptor.flags.intersects(MessageFlags::SEGMENT)
+            {
+                return Ok(Found::Message {
+                    first,
+                    rest: Vec::new(),
+                });
             }
             if let Some(found) = self.gather(id, first, now)? {
                 return Ok(found);
@@ -76,15 +85,30 @@ impl Queues {
     }
 
     /// Brings every segment of a logical message into memory. `None` if one is missing.
-    fn gather(&mut self, id: QueueId, first: Place, now: Timestamp) -> Result<Option<Found>, Error> {
+    fn gather(
+        &mut self,
+        id: QueueId,
+        first: Place,
+        now: Timestamp,
+    ) -> Result<Option<Found>, Error> {
         let queue = &self[id];
-        let segments = queue.groups.as_ref().and_then(|groups| groups.index.segments_from(first, &queue.pages));
-        let Some((mut rest, length)) = segments else { return Ok(None) };
+        let segments = queue
+            .groups
+            .as_ref()
+            .and_then(|groups| groups.index.segments_from(first, &queue.pages));
+        let Some((mut rest, length)) = segments else {
+            return Ok(None);
+        };
         if length > MAX_BODY_BYTES as u64 {
-            let cause = format!("the next message on {} has {length} bytes, which is too many to join", queue.name);
+            let cause = format!(
+                "the next message on {} has {length} bytes, which is too many to join",
+                queue.name
+            );
             return Err(Error::new(Reason::DATA_LENGTH_ERROR, cause)
                 .with_object(&queue.name)
-                .with_remedy("Take its segments in order instead, as `ferry get --complete` does."));
+                .with_remedy(
+                    "Take its segments in order instead, as `ferry get --complete` does.",
+                ));
         }
         rest.remove(0);
         for &place in &rest {
@@ -101,7 +125,13 @@ impl Queues {
     }
 
     /// With `sequential`, the messages after it are read too, as they will be wanted next.
-    fn prepare(&mut self, id: QueueId, place: Place, sequential: bool, now: Timestamp) -> Result<Readiness, Error> {
+    fn prepare(
+        &mut self,
+        id: QueueId,
+        place: Place,
+        sequential: bool,
+        now: Timestamp,
+    ) -> Result<Readiness, Error> {
         let queue = existing(&mut self.queues, id);
         let Some(entry) = queue.pages.entry(place) else {
             queue.load_failure.clone().map_or(Ok(()), Err)?;
@@ -123,23 +153,48 @@ impl Queues {
 }
 
 impl Queue {
-    fn next_candidate(&mut self, search: &Search, key: Option<u64>, passed: Place) -> Option<Place> {
-        let Self { pages, ids, groups, .. } = self;
-        let visible = |place: &Place| pages.is_available(*place) || search.own.is_some_and(|own| own.contains(place));
+    fn next_candidate(
+        &mut self,
+        search: &Search,
+        key: Option<u64>,
+        passed: Place,
+    ) -> Option<Place> {
+        let Self {
+            pages, ids, groups, ..
+        } = self;
+        let visible = |place: &Place| {
+            pages.is_available(*place) || search.own.is_some_and(|own| own.contains(place))
+        };
         let mut from = match search.scope {
             Scope::From(from) => from.max(passed),
-            Scope::Exactly(place) => return Some(place).filter(|place| *place >= passed).filter(visible),
-            Scope::Following(position) => return groups.as_ref()?.index.at(position).filter(|place| *place >= passed).find(visible),
+            Scope::Exactly(place) => {
+                return Some(place).filter(|place| *place >= passed).filter(visible);
+            }
+            Scope::Following(position) => {
+                return groups
+                    .as_ref()?
+                    .index
+                    .at(position)
+                    .filter(|place| *place >= passed)
+                    .find(visible);
+            }
         };
         // Each condition moves `from` up to the next place that meets it, until all are met at once.
         loop {
             let first_own = search.own.and_then(|own| own.range(from..).next().copied());
-            let visible = pages.next_available(from).into_iter().chain(first_own).min()?;
+            let visible = pages
+                .next_available(from)
+                .into_iter()
+                .chain(first_own)
+                .min()?;
             from = visible;
             if let Some(key) = key {
                 from = ids.as_mut()?.index.next(key, from, pages)?;
             }
-            for required in groups.iter().flat_map(|groups| groups.index.requirements(search.selection)) {
+            for required in groups
+                .iter()
+                .flat_map(|groups| groups.index.requirements(search.selection))
+            {
                 from = required.next(from)?;
             }
             if from == visible {

@@ -31,9 +31,17 @@ impl Selection {
     };
 
     pub fn from_wire(wire: Option<v1::Selection>) -> Result<Self, Error> {
-        let Some(wire) = wire else { return Ok(Self::ANY) };
-        let id = |bytes: &[u8]| Ok::<_, Error>(Some(Id::from_slice(bytes)?).filter(|id| !id.is_none()));
-        let unknown = |_| Error::new(Reason::OPTIONS_ERROR, "the selection has an option that is not known");
+        let Some(wire) = wire else {
+            return Ok(Self::ANY);
+        };
+        let id =
+            |bytes: &[u8]| Ok::<_, Error>(Some(Id::from_slice(bytes)?).filter(|id| !id.is_none()));
+        let unknown = |_| {
+            Error::new(
+                Reason::OPTIONS_ERROR,
+                "the selection has an option that is not known",
+            )
+        };
         Ok(Self {
             msg_id: id(&wire.msg_id)?,
             correl_id: id(&wire.correl_id)?,
@@ -52,14 +60,18 @@ impl Selection {
 
     /// Whether a message's eligibility depends on its place in a group or among segments.
     pub fn minds_groups(&self) -> bool {
-        self.logical_order || self.availability != Availability::Unspecified || self.assembly != Assembly::Unspecified
+        self.logical_order
+            || self.availability != Availability::Unspecified
+            || self.assembly != Assembly::Unspecified
     }
 
     pub fn matches(&self, descriptor: &Descriptor) -> bool {
         self.msg_id.is_none_or(|id| id == descriptor.msg_id)
             && self.correl_id.is_none_or(|id| id == descriptor.correl_id)
             && self.group_id.is_none_or(|id| id == descriptor.group_id)
-            && self.sequence.is_none_or(|sequence| sequence == descriptor.msg_seq_number)
+            && self
+                .sequence
+                .is_none_or(|sequence| sequence == descriptor.msg_seq_number)
             && self.offset.is_none_or(|offset| offset == descriptor.offset)
     }
 }

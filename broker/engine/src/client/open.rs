@@ -1,0 +1,276 @@
+//! Opening queues, models, distribution lists and other objects.
+
+use ferrymq_proto::{
+    Destination, Error, Reason, Transit,
+    v1::{self, ObjectType},
+};
+
+use super::{
+    Answer, Client, Connection, Outcome,
+    answer::sum_up,
+    binding::Binding,
+    context::AllowedContext,
+    handle::{Access, Handle, Target},
+    progress::Progress,
+    reader::Reader,
+};
+use crate::{definitions::QueueDefinition, state::State};
+
+impl Connection {
+    pub(super) fn open(&mut self, state: &mut State, open: &v1::Open) -> Result<Answer, Error> {
+        let limit = state.definitions.queue_manager().max_handles;
+        let wanted = self.handles.values().map(Handle::weight).sum::<usize>()
+            + open.distribution_list.len().max(1);
+        let id = self
+            .last_handle
+            .checked_add(1)
+            .filter(|_| wanted <= limit as usize)
+            .ok_or_else(|| {
+                let cause = format!("the connection has no handle left, with MAXHANDS({limit})");
+                Error::new(Reason::HANDLE_NOT_AVAILABLE, cause)
+            })?;
+        let before = state.queues.journal.pending_changes();
+        let (mut handle, warning) = Handle::open(state, &mut self.client, open)?;
+
+        let mut opened = v1::Opened {
+            handle: id,
+            ..Default::default()
+        };
+        let own_limit = state.definitions.queue_manager().max_message_length;
+        let limits = handle
+            .bindings()
+            .map(|binding| state.queues[binding.route.queue].config.max_message_length);
+        opened.max_message_length = limits.fold(own_limit, u32::min);
+        if let Target::Queue(Binding { route, .. }) = &handle.target {
+            let queue = &state.queues[route.queue];
+            let here = Destination {
+                queue: queue.name.clone(),
+                queue_manager: Some(state.identity.name.clone()),
+            };
+            opened.resolved = Some(route.remote.as_ref().unwrap_or(&here).to_wire());
+            opened.backout_threshold = queue.config.backout_threshold;
+            opened.backout_queue = queue
+                .config
+                .backout_queue
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            if handle.access.input || handle.access.browse {
+                handle.reader = Some(Reader::new(id, route.queue, open.save_context));
+            }
+            if handle.access.input && queue.usage.input_handles == 1 {
+                state.first_input_opened(route.queue);
+            }
+        }
+        self.last_handle = id;
+        self.handles.insert(id, handle);
+        Ok(Answer {
+            outcome: Outcome::Opened(opened),
+            warning,
+            after: state.queues.journal.position_if_changed(before),
+        })
+    }
+}
+
+impl Handle {
+    /// It has no reader yet. It must be closed, as it counts among its queues' handles.
+    pub(super) fn open(
+        state: &mut State,
+        client: &mut Client,
+        open: &v1::Open,
+    ) -> Result<(Self, Option<Error>), Error> {
+        let mut handle = Self {
+            object: (ObjectType::Unspecified, "the distribution list".to_owned()),
+            target: Target::Definition,
+            access: Access::asked(open)?,
+            created: false,
+            putting: Progress::default(),
+            reader: None,
+        };
+        let mut warning = None;
+        if open.distribution_list.is_empty() {
+            handle.find_object(state, open)?;
+        } else {
+            warning = handle.find_list(state, client, &open.distribution_list)?;
+        }
+        handle.bindings().for_each(|binding| {
+            handle
+                .access
+                .count(&mut state.queues[binding.route.queue], 1)
+        });
+        Ok((handle, warning))
+    }
+
+    fn find_list(
+        &mut self,
+        state: &State,
+        client: &mut Client,
+        names: &[v1::Destination],
+    ) -> Result<Option<Error>, Error> {
+        let Access {
+            input,
+            browse,
+            inquire,
+            set,
+            ..
+        } = self.access;
+        if input || browse || inquire || set {
+            return Err(Error::new(
+                Reason::OPTIONS_ERROR,
+                "a distribution list opens only for output",
+            ));
+        }
+        if names.len() > Transit::MAX_TARGETS {
+            let cause = format!(
+                "a distribution list holds at most {} destinations",
+                Transit::MAX_TARGETS
+            );
+            return Err(Error::new(Reason::OPTIONS_ERROR, cause).with_remedy("Use several lists."));
+        }
+        let list: Vec<_> = names
+            .iter()
+            .map(|name| Binding::resolve(state, Destination::from_wire(name)?))
+            .collect();
+        client.destinations.extend(list.iter().map(|slot| {
+            v1::DestinationResult {
+                error: slot.as_ref().err().map(Error::to_wire),
+                remote: slot
+                    .as_ref()
+                    .is_ok_and(|binding| binding.route.remote.is_some()),
+                ..Default::default()
+            }
+        }));
+        self.target = Target::List(list);
+        sum_up(&client.destinations)
+    }
+
+    fn find_object(&mut self, state: &mut State, open: &v1::Open) -> Result<(), Error> {
+        let named = open.destination.clone().unwrap_or_default();
+        let access = self.access;
+        let moves_messages = access.input || access.browse || access.output;
+        match ObjectType::try_from(open.object_type) {
+            Ok(ObjectType::Unspecified | ObjectType::Queue) => {}
+            Ok(other @ (ObjectType::Namelist | ObjectType::Process | ObjectType::Qmgr)) => {
+                if moves_messages || access.set {
+                    return Err(Error::new(
+                        Reason::OPTION_NOT_VALID_FOR_TYPE,
+                        "only a queue opens for more than inquiry",
+                    ));
+                }
+                self.object = (
+                    other,
+                    state
+                        .definitions
+                        .catalog()
+                        .find(other, &named.queue)?
+                        .name()
+                        .to_owned(),
+                );
+                return Ok(());
+            }
+            _ => {
+                return Err(Error::new(
+                    Reason::OBJECT_TYPE_ERROR,
+                    "an application cannot open this type of object",
+                ));
+            }
+        }
+
+        let mut name = Destination::from_wire(&named)?;
+        let is_here = name
+            .queue_manager
+            .as_ref()
+            .is_none_or(|other| *other == state.identity.name);
+        if is_here
+            && matches!(
+                state.definitions.queue(name.queue.as_str()),
+                Some((_, QueueDefinition::Model))
+            )
+        {
+            name = state
+                .create_dynamic_queue(&name.queue, &open.dynamic_queue_name)?
+                .into();
+            self.created = true;
+        }
+        let defined = state
+            .definitions
+            .catalog()
+            .find(ObjectType::Queue, name.queue.as_str())
+            .ok()
+            .filter(|_| is_here);
+        self.object = defined.map_or_else(
+            || (ObjectType::Unspecified, name.to_string()),
+            |found| (found.object_type(), found.name().to_owned()),
+        );
+        if !moves_messages && matches!(self.object.0, ObjectType::Qalias | ObjectType::Qremote) {
+            return Ok(());
+        }
+        let binding = Binding::resolve(state, name)?;
+        if self.object.0 == ObjectType::Unspecified && (access.inquire || access.set) {
+            let cause = format!("{} has no definition here to inquire or set", binding.name);
+            return Err(
+                Error::new(Reason::OPTION_NOT_VALID_FOR_TYPE, cause).with_object(&binding.name)
+            );
+        }
+        self.access = access.granted_on(state, &binding, open.input())?;
+        self.target = Target::Queue(binding);
+        Ok(())
+    }
+}
+
+impl Access {
+    fn asked(open: &v1::Open) -> Result<Self, Error> {
+        let mode = v1::Input::try_from(open.input)
+            .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the input option is not known"))?;
+        let input = mode != v1::Input::Unspecified;
+        let v1::Open {
+            browse,
+            output,
+            inquire,
+            set,
+            ..
+        } = *open;
+        if !(input || browse || output || inquire || set) {
+            return Err(
+                Error::new(Reason::OPTIONS_ERROR, "the open asks for no access")
+                    .with_remedy("Ask for input, browse, output, inquire or set."),
+            );
+        }
+        if (open.save_context && !input) || (!open.allow_context.is_empty() && !output) {
+            return Err(Error::new(
+                Reason::OPTIONS_ERROR,
+                "saving context needs input, and passing or setting it needs output",
+            ));
+        }
+        let context = AllowedContext::from_wire(&open.allow_context)?;
+        Ok(Self {
+            input,
+            exclusive: mode == v1::Input::Exclusive,
+            browse,
+            output,
+            inquire,
+            set,
+            context,
+        })
+    }
+
+    fn granted_on(self, state: &State, binding: &Binding, mode: v1::Input) -> Result<Self, Error> {
+        let (name, queue) = (&binding.name, &state.queues[binding.route.queue]);
+        if let Some(remote) = binding
+            .route
+            .remote
+            .as_ref()
+            .filter(|_| self.input || self.browse)
+        {
+            let cause = format!("{name} leads to {remote}, which is on another queue manager");
+            return Err(Error::new(Reason::OPTION_NOT_VALID_FOR_TYPE, cause).with_object(name));
+        }
+        let by_default = mode == v1::Input::QueueDefault && queue.config.default_exclusive;
+        let exclusive = self.input && (self.exclusive || by_default || !queue.config.shareable);
+        if self.input {
+            queue.check_input_free(exclusive)?;
+            queue.check_nothing_in_doubt()?;
+        }
+        Ok(Self { exclusive, ..self })
+    }
+}
