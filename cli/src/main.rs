@@ -78,7 +78,8 @@ fn run(cli: Cli) -> Result<ExitCode, Error> {
         Error::new(Reason::RESOURCE_PROBLEM, cause)
     })?;
     let outcome = runtime.block_on(cli.command.run(cli.log_format));
-    // A read of standard input or a write to a full pipe may never return.
-    runtime.shutdown_background();
+    // Shutting it down would wait for reads and writes of pipes, which may never return. After a
+    // failed start it would also set the store closing while the process exits, which aborts.
+    std::mem::forget(runtime);
     outcome
 }

@@ -54,8 +54,12 @@ fn start_fails_with_the_queue_managers_own_error() {
     let busy = home.run(&format!("start BUSY --bind 127.0.0.1 --port {port}"));
     busy.fails_with(&["4024", &port.to_string()]);
     home.file("bad.mqsc", "DEFINE QLOCAL(Q) MAXDEPHT(1)");
-    let bad = home.run("start QM --mqsc bad.mqsc");
-    bad.fails_with(&["bad.mqsc", "MAXDEPHT"]);
+    // Repeated, because an exit that races the store's closing aborts only now and then.
+    for _ in 0..15 {
+        let bad = home.run("start QM --mqsc bad.mqsc");
+        assert!(!bad.stderr.contains("SIGABRT"), "{}", bad.stderr);
+        bad.fails_with(&["bad.mqsc", "MAXDEPHT"]);
+    }
     assert_eq!(home.running(), [0; 0]);
 }
 

@@ -72,6 +72,18 @@ fn a_broken_connection_names_the_lines_whose_outcome_is_unknown() {
 }
 
 #[test]
+fn a_closed_echo_stops_the_put_with_an_exact_count() {
+    let home = Home::with("DEFINE QLOCAL(Q) MAXDEPTH(500000)");
+    let input = std::fs::File::open(home.file("input", lines(0..500_000))).unwrap();
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut put = home.command("put QM Q --echo");
+    let ended = finish(put.stdin(input).stdout(closed).spawn().unwrap());
+    let depth = home.queue()["depth"].as_u64().unwrap();
+    assert!(depth < 500_000);
+    ended.fails_with(&[&format!(" {depth} lines were put; no other line was put")]);
+}
+
+#[test]
 fn options_set_the_descriptor() {
     let home = Home::with("DEFINE QLOCAL(Q)");
     home.feed("put QM Q", "plain\n").ok();

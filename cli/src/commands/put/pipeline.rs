@@ -1,24 +1,21 @@
 //! Puts lines without waiting for each, and keeps count of what is known to be durable.
 
-use std::{cell::Cell, collections::VecDeque, mem, pin::pin, time::Duration};
+use std::{cell::Cell, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use ferrymq_client::{CommitReceipt, Connection, Error, Message, PutReceipt, Queue, Reason};
-use futures_util::{FutureExt, future::Either};
 use tokio::{
     io::AsyncRead,
-    sync::{Semaphore, SemaphorePermit, mpsc},
+    sync::{Notify, Semaphore, SemaphorePermit, mpsc},
     time::timeout,
 };
 
-use super::lines::Lines;
+use super::{echo::Echo, lines::Lines};
 use crate::output::{self, MessageSink, counted};
 
 /// Bounds the lines that are sent and not yet accounted for, should the echo's reader be slow.
 const PIPELINE_BYTES: usize = 8 << 20;
 const BYTES_PER_RECEIPT: usize = 256;
-
-const ECHO_BYTES: usize = 256 << 10;
 
 /// How long a queue manager has to show that it is still there after a failure.
 const PROBE_TIME: Duration = Duration::from_secs(30);
@@ -64,13 +61,16 @@ impl Pipeline<'_> {
         let progress = Progress::default();
         let room = Semaphore::new(PIPELINE_BYTES);
         let (sent, receipts) = mpsc::unbounded_channel();
+        let echo_failed = Notify::new();
         let failure = {
-            let sending = pin!(self.send(lines, sent, &room, &progress));
-            let confirming = pin!(self.confirm(receipts, sink, &progress));
-            match futures_util::future::select(sending, confirming).await {
+            let echo = Echo::new(sink, &echo_failed);
+            let mut confirming = pin!(self.confirm(receipts, echo, &progress));
+            tokio::select! {
+                biased;
+                () = echo_failed.notified() => confirming.await,
                 // What was sent before the input failed still counts, and may have failed first.
-                Either::Left((sent, confirming)) => confirming.await.and(sent),
-                Either::Right((confirmed, _)) => confirmed,
+                sent = self.send(lines, sent, &room, &progress) => confirming.await.and(sent),
+                confirmed = &mut confirming => confirmed,
             }
         };
         match failure {
@@ -86,7 +86,7 @@ impl Pipeline<'_> {
         room: &'a Semaphore,
         progress: &Progress,
     ) -> Result<(), Failure> {
-        // The receiver outlives this future, so its sends cannot fail.
+        // The receiver outlives this future, so no send fails.
         let commit = || {
             drop(sent.send(Sent::Commit(self.connection.commit())));
             progress.released.set(progress.sent.get());
@@ -122,34 +122,33 @@ impl Pipeline<'_> {
     async fn confirm(
         &self,
         mut receipts: mpsc::UnboundedReceiver<Sent<'_>>,
-        sink: MessageSink,
+        mut echo: Echo<'_>,
         progress: &Progress,
     ) -> Result<(), Failure> {
-        let mut echo = Echo::new(sink);
         let confirmed = async {
-            while let Some(sent) = echo.flush_unless_ready(receipts.recv()).await? {
+            while let Some(sent) = echo.flush_unless_ready(receipts.recv()).await {
                 match sent {
                     Sent::Line(receipt, line, _permit) => {
-                        let outcome = echo.flush_unless_ready(receipt).await?;
+                        let outcome = echo.flush_unless_ready(receipt).await;
                         outcome.map_err(Failure::Put)?;
                         progress.accepted.update(|count| count + 1);
-                        echo.held.extend(line);
+                        echo.hold(line);
                         if self.batch.is_some() {
                             continue;
                         }
                     }
                     Sent::Commit(receipt) => {
-                        let outcome = echo.flush_unless_ready(receipt).await?;
+                        let outcome = echo.flush_unless_ready(receipt).await;
                         outcome.map_err(Failure::Commit)?;
                     }
                 }
                 progress.durable.set(progress.accepted.get());
-                echo.release().await?;
+                echo.release().await;
             }
             Ok(())
         };
         let confirmed = confirmed.await;
-        confirmed.and(echo.flush().await)
+        confirmed.and(echo.finish().await.map_err(Failure::Echo))
     }
 
     async fn explain(&self, failure: Failure, progress: &Progress) -> Error {
@@ -169,7 +168,7 @@ impl Pipeline<'_> {
                 let batch = format!("the commit of {}", span(durable + 1, accepted));
                 (error, Some(batch), in_doubt)
             }
-            Failure::Echo(error) => (error, None, true),
+            Failure::Echo(error) => (error, None, false),
         };
         let released = progress.released.get();
         let rest = match failed {
@@ -193,57 +192,6 @@ impl Pipeline<'_> {
     async fn was_refusal(&self, error: &Error) -> bool {
         error.reason() != Reason::OUTCOME_UNKNOWN
             && timeout(PROBE_TIME, self.connection.backout()).await == Ok(Ok(()))
-    }
-}
-
-/// Lines on their way to standard output.
-struct Echo {
-    sink: MessageSink,
-    /// Accepted, but not durable until their batch commits.
-    held: VecDeque<Bytes>,
-    durable: Vec<u8>,
-}
-
-impl Echo {
-    fn new(sink: MessageSink) -> Self {
-        Self {
-            sink,
-            held: VecDeque::new(),
-            durable: Vec::new(),
-        }
-    }
-
-    async fn release(&mut self) -> Result<(), Failure> {
-        while let Some(line) = self.held.pop_front() {
-            self.durable.extend_from_slice(&line);
-            self.durable.push(b'\n');
-            if self.durable.len() >= ECHO_BYTES {
-                self.flush().await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Awaits `next`. If that means waiting, what is durable is printed first.
-    async fn flush_unless_ready<T>(&mut self, next: impl Future<Output = T>) -> Result<T, Failure> {
-        let mut next = pin!(next);
-        if !self.durable.is_empty() {
-            if let Some(ready) = tokio::task::unconstrained(&mut next).now_or_never() {
-                return Ok(ready);
-            }
-            self.flush().await?;
-        }
-        Ok(next.await)
-    }
-
-    async fn flush(&mut self) -> Result<(), Failure> {
-        let mut lines = mem::take(&mut self.durable);
-        if !lines.is_empty() {
-            self.sink.write(&lines).await.map_err(Failure::Echo)?;
-        }
-        lines.clear();
-        self.durable = lines;
-        Ok(())
     }
 }
 
