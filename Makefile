@@ -1,0 +1,31 @@
+# Each target first installs what is missing; see scripts/setup.
+
+.PHONY: help build test lint demo bench setup
+
+# Options for the benchmark, as in: make bench BENCH="--only backlog"
+BENCH ?=
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+
+# Naming the whole workspace gives every target the same features, so they share one build.
+build: setup ## Build an optimised target/release/ferry
+	cargo build --locked --release --workspace --bin ferry
+
+test: ## Run every test
+	@scripts/setup grpcurl
+	cargo test --locked --workspace --no-fail-fast
+
+lint: ## Check formatting, and run clippy with warnings as errors
+	@scripts/setup linters
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+demo: setup ## Send messages between two queue managers, kill one, and audit the result
+	cargo run --locked --bin ferry -- demo
+
+bench: build ## Measure throughput, latency, memory and restart time (BENCH=--help for options)
+	cargo run --locked --release --bin ferry-bench -- $(BENCH)
+
+setup: ## Only install what a build needs
+	@scripts/setup
