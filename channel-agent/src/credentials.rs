@@ -34,6 +34,10 @@ pub enum Holder {
 impl Credentials {
     /// `certificate` may be a chain, and `authority` may hold several CAs.
     pub fn from_pem(certificate: &[u8], key: &[u8], authority: &[u8]) -> Result<Self, Error> {
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, which is not promised"
+        )]
         let mut provider = rustls::crypto::ring::default_provider();
         // With AES instructions this is the fastest suite, and every partner offers it.
         provider

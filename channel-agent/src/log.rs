@@ -28,6 +28,29 @@ impl Throttle {
     }
 }
 
+/// Logs one connection's pauses. A queue that keeps filling is mentioned once a minute.
+#[derive(Default)]
+pub struct Pauses {
+    current: Option<Reason>,
+    throttle: Throttle,
+}
+
+impl Pauses {
+    pub fn observe(&mut self, channel: &str, partner: &str, problem: Option<&Error>) {
+        let previous = std::mem::replace(&mut self.current, problem.map(Error::reason));
+        let Some(error) = problem.filter(|_| self.current != previous) else {
+            return;
+        };
+        let reason = error.reason().code();
+        if self.throttle.admits(reason.to_string(), Instant::now()) {
+            warn!(
+                id = log_ids::CHANNEL_PAUSED,
+                channel, partner, reason, "channel paused: {error}"
+            );
+        }
+    }
+}
+
 pub fn started(channel: &str, partner: &str) {
     info!(
         id = log_ids::CHANNEL_STARTED,
@@ -39,14 +62,6 @@ pub fn ended(channel: &str, partner: Option<&str>) {
     info!(
         id = log_ids::CHANNEL_ENDED,
         channel, partner, "channel ended"
-    );
-}
-
-pub fn paused(channel: &str, partner: &str, error: &Error) {
-    let reason = error.reason().code();
-    warn!(
-        id = log_ids::CHANNEL_PAUSED,
-        channel, partner, reason, "channel paused: {error}"
     );
 }
 

@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{
     driver::{Driver, StopSignal},
-    log::{self, Throttle},
+    log::{self, Pauses, Throttle},
     port::Queues,
     protocol::{Ending, Machine, Receiver},
     status::LinkStatus,
@@ -69,12 +69,14 @@ impl Reception {
         let session = self
             .queues
             .receiver_session(&channel, caller, status.clone());
+        let mut pauses = Pauses::default();
         let mut announced = false;
         let observe = |receiver: &Receiver| {
             if !announced && receiver.state() != ChannelState::Binding {
                 announced = true;
                 log::started(channel.as_str(), partner.as_str());
             }
+            pauses.observe(channel.as_str(), partner.as_str(), receiver.problem());
         };
         let outcome = driver
             .run(receiver, session, &status, &mut stop, observe)

@@ -11,9 +11,9 @@ use tokio::sync::watch;
 use crate::{
     backoff::{Backoff, Retry},
     driver::{Driver, StopSignal, stopped},
-    log::{self, Throttle},
+    log::{self, Pauses},
     port::{Limits, Queues},
-    protocol::{Ending, Sender, SenderConfig, StopMode, WINDOW_BYTES},
+    protocol::{Ending, Machine, Sender, SenderConfig, StopMode, WINDOW_BYTES},
     quic::{Call, Site, dial},
     status::LinkStatus,
 };
@@ -138,7 +138,7 @@ impl Agent {
         self.partner = Some(partner.to_string());
         let mut sender = Sender::new(config, partner.clone(), Instant::now());
         let mut driver = Driver::new(reader, writer);
-        let (pauses, mut last_pause) = (Throttle::default(), None);
+        let mut pauses = Pauses::default();
         let mut announced = false;
         let observe = |sender: &Sender| {
             // After a start that came to nothing, the next is logged only once it proves itself.
@@ -149,13 +149,7 @@ impl Agent {
                 (announced, self.logged_start) = (true, true);
                 log::started(channel.as_str(), partner.as_str());
             }
-            let pause = sender.partner_problem().map(Error::reason);
-            if std::mem::replace(&mut last_pause, pause) != pause
-                && let Some(problem) = sender.partner_problem()
-                && pauses.admits(problem.reason().to_string(), Instant::now())
-            {
-                log::paused(channel.as_str(), partner.as_str(), problem);
-            }
+            pauses.observe(channel.as_str(), partner.as_str(), sender.problem());
         };
         let session = self.queues.sender_session(channel);
         let outcome = tokio::select! {

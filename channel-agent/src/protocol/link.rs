@@ -99,10 +99,6 @@ impl Link {
         self.own_pause.as_ref().or(self.partner_pause.as_ref())
     }
 
-    pub fn partner_pause(&self) -> Option<&Error> {
-        self.partner_pause.as_ref()
-    }
-
     pub fn on_close(&mut self, close: Close, without_error: Ending) {
         let failed = close
             .error

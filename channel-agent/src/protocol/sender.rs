@@ -120,11 +120,6 @@ impl Sender {
             .map_or(0, |running| running.outbound.confirmed_messages())
     }
 
-    /// Why the receiver is paused, if it is.
-    pub fn partner_problem(&self) -> Option<&Error> {
-        self.link.partner_pause()
-    }
-
     fn running(&self) -> Option<&Running> {
         match &self.state {
             State::Running(running) => Some(running),

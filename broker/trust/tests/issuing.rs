@@ -1,0 +1,146 @@
+//! Making a data root's CA, and what its certificates let their holders do.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc, thread};
+
+use ferrymq_channel_agent::Holder;
+use ferrymq_proto::{DataRoot, Error, Reason};
+use ferrymq_trust::{Credentials, administrator, client_acceptor_config, issue, load};
+use rustls::{ClientConnection, ServerConnection};
+use tempfile::TempDir;
+
+fn root() -> (TempDir, DataRoot) {
+    let directory = TempDir::new().unwrap();
+    let root = DataRoot::new(directory.path().join("home"));
+    (directory, root)
+}
+
+fn create(root: &DataRoot, name: &str) -> Result<PathBuf, Error> {
+    let name = name.parse().unwrap();
+    let directory = root.queue_manager_dir(&name);
+    issue(root, &name, &directory).map(|()| directory)
+}
+
+fn queue_manager(root: &DataRoot, name: &str) -> Credentials {
+    load(root, &create(root, name).unwrap()).unwrap()
+}
+
+fn admin(root: &DataRoot, trusting: &DataRoot) -> Credentials {
+    let read = |root: &DataRoot, file| fs::read(root.authority_dir().join(file)).unwrap();
+    Credentials::from_pem(
+        &read(root, "admin.pem"),
+        &read(root, "admin.key"),
+        &read(trusting, "ca.pem"),
+    )
+    .unwrap()
+}
+
+/// Shakes hands in memory, and returns who the server takes the caller for.
+fn call(
+    client: &Credentials,
+    server: &Credentials,
+    host: &'static str,
+) -> Result<Result<String, Error>, rustls::Error> {
+    let config = Arc::new(client.client_config(b"h2").unwrap());
+    let mut client = ClientConnection::new(config, host.try_into().unwrap())?;
+    let mut server = ServerConnection::new(client_acceptor_config(server).unwrap())?;
+    while server.is_handshaking() {
+        let (mut there, mut back) = (Vec::new(), Vec::new());
+        client.write_tls(&mut there).unwrap();
+        server.read_tls(&mut &*there).unwrap();
+        server.process_new_packets()?;
+        server.write_tls(&mut back).unwrap();
+        client.read_tls(&mut &*back).unwrap();
+        client.process_new_packets()?;
+    }
+    Ok(administrator(&server.peer_certificates().unwrap()[0]))
+}
+
+#[test]
+fn only_this_roots_administrator_may_administer() {
+    let ((_home, ours), (_away, theirs)) = (root(), root());
+    let (a, b) = (queue_manager(&ours, "a/1"), queue_manager(&ours, "B"));
+    assert_eq!(a.holder(), Ok(Holder::QueueManager("a/1".parse().unwrap())));
+    for host in ["ferrymq", "localhost", "127.0.0.1"] {
+        assert_eq!(call(&admin(&ours, &ours), &a, host), Ok(Ok("admin".into())));
+    }
+    assert_eq!(
+        call(&b, &a, "ferrymq").unwrap().unwrap_err().reason(),
+        Reason::NOT_AUTHORIZED
+    );
+    create(&theirs, "C").unwrap();
+    assert_eq!(
+        call(&admin(&theirs, &ours), &a, "ferrymq"),
+        Err(rustls::CertificateError::UnknownIssuer.into())
+    );
+}
+
+#[test]
+fn concurrent_creations_share_one_ca_despite_a_half_made_one() {
+    let (_home, root) = root();
+    fs::create_dir_all(root.path().join(".ca.new")).unwrap();
+    fs::write(root.path().join(".ca.new/ca.key"), "-----BEGIN").unwrap();
+    let root = &root;
+    let all = thread::scope(|scope| {
+        let threads = ["A", "B", "C", "D", "E", "F"]
+            .map(|name| scope.spawn(move || queue_manager(root, name)));
+        threads.map(|thread| thread.join().unwrap())
+    });
+    for server in &all {
+        assert_eq!(
+            call(&admin(root, root), server, "ferrymq"),
+            Ok(Ok("admin".into()))
+        );
+    }
+    assert!(!root.path().join(".ca.new").exists());
+}
+
+#[test]
+fn keys_are_private() {
+    let (_home, root) = root();
+    let (own, ca) = (create(&root, "A").unwrap(), root.authority_dir());
+    let mode = |path: PathBuf| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        [
+            own.join("qmgr.key"),
+            ca.join("ca.key"),
+            ca.join("admin.key")
+        ]
+        .map(mode),
+        [0o600; 3]
+    );
+    assert_eq!([own, ca].map(mode), [0o700; 2]);
+}
+
+#[test]
+fn files_saved_on_windows_still_work() {
+    let (_home, root) = root();
+    let (own, ca) = (create(&root, "A").unwrap(), root.authority_dir());
+    for path in [
+        own.join("qmgr.key"),
+        own.join("qmgr.pem"),
+        ca.join("ca.key"),
+        ca.join("ca.pem"),
+    ] {
+        let text = fs::read_to_string(&path).unwrap().replace('\n', "\r\n");
+        fs::write(path, format!("\u{feff}{text}")).unwrap();
+    }
+    let (a, b) = (load(&root, &own).unwrap(), queue_manager(&root, "B"));
+    assert!(call(&a, &b, "ferrymq").is_ok());
+}
+
+#[test]
+fn a_damaged_ca_is_reported_and_never_replaced() {
+    let (_home, root) = root();
+    let (own, ca) = (create(&root, "A").unwrap(), root.authority_dir());
+    let before = fs::read(ca.join("ca.pem")).unwrap();
+    fs::copy(own.join("qmgr.key"), ca.join("ca.key")).unwrap();
+    assert!(
+        create(&root, "B")
+            .unwrap_err()
+            .cause()
+            .contains("is damaged")
+    );
+    fs::remove_file(ca.join("ca.key")).unwrap();
+    assert!(create(&root, "B").unwrap_err().cause().contains("ca.key"));
+    assert_eq!(fs::read(ca.join("ca.pem")).unwrap(), before);
+}
