@@ -1,1 +1,25 @@
 //! The MQSC language, as a translation onto the admin service.
+//!
+//! A [`Script`] turns bytes into [`Line`]s, some of which complete a [`Statement`]. A [`Session`]
+//! parses each statement, runs it, and words the result as `runmqsc` does.
+
+mod assembler;
+mod command;
+mod display;
+mod dump;
+mod execute;
+mod fault;
+mod help;
+mod lexer;
+mod messages;
+mod parameters;
+mod script;
+mod session;
+mod vocabulary;
+
+pub use assembler::{Assembler, Line, MAX_COMMAND_BYTES, Statement};
+pub use dump::dump;
+pub use help::reference_page;
+pub use messages::MESSAGE_IDS;
+pub use script::Script;
+pub use session::{Failure, FailureKind, Outcome, Session};

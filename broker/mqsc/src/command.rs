@@ -1,0 +1,267 @@
+//! Parses a statement into a request for the admin service.
+
+use std::collections::BTreeMap;
+
+use ferrymq_objects::{Domain, Kind, Role, Value};
+use ferrymq_proto::{
+    Reason,
+    v1::{self, ObjectType, ResolveAction},
+};
+
+use crate::{
+    Statement,
+    display::Query,
+    fault::{Fault, Span},
+    help,
+    lexer::{self, Parameter, Word},
+    parameters::Parameters,
+    vocabulary::{self, Action, Form, Subject},
+};
+
+/// A command that has passed every check that needs no queue manager.
+#[derive(Debug)]
+pub(crate) struct Command {
+    pub request: Request,
+    /// The object's name, or else the type. A failure points here.
+    pub subject: Span,
+    /// IGNSTATE(YES): finding it already done is a success.
+    pub ignores_state: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Request {
+    Define(v1::DefineObjectRequest),
+    Alter(v1::AlterObjectRequest),
+    Delete(v1::DeleteObjectRequest),
+    Display(Query),
+    ClearQueue(v1::ClearQueueRequest),
+    StartChannel(v1::StartChannelRequest),
+    StopChannel(v1::StopChannelRequest),
+    ResetChannel(v1::ResetChannelRequest),
+    ResolveChannel(v1::ResolveChannelRequest),
+    StartListener(v1::StartListenerRequest),
+    StopListener(v1::StopListenerRequest),
+}
+
+#[derive(Debug)]
+pub(crate) enum Parsed {
+    Command(Command),
+    Help(String),
+    End,
+}
+
+pub(crate) fn parse(statement: &Statement) -> Result<Parsed, Fault> {
+    if let Some(fault) = &statement.fault {
+        return Err(fault.clone());
+    }
+    let mut parameters = lexer::parameters(&statement.text)?.into_iter();
+    let Some(first) = parameters.next() else {
+        let remedy = "Start the line with a command, such as DEFINE.";
+        return Err(Fault::syntax(&(0..0), "the command is empty", remedy));
+    };
+    let verb = first.keyword.clone();
+    let parsed = match verb.text.as_str() {
+        "END" | "EXIT" | "QUIT" => Parsed::End,
+        "HELP" | "?" => {
+            let topic = parameters.next().map(|topic| topic.keyword);
+            Parsed::Help(help::on(topic.as_ref())?)
+        }
+        _ => {
+            let noun = parameters.next();
+            let form = vocabulary::form(&verb, noun.as_ref().map(|noun| &noun.keyword))?;
+            first.into_bare()?;
+            let name = name(form, noun.expect("a form has a type"))?;
+            return command(form, name, Parameters::new(parameters)?).map(Parsed::Command);
+        }
+    };
+    first.into_bare()?;
+    Parameters::new(parameters)?.finish(&verb.text)?;
+    Ok(parsed)
+}
+
+/// The name in `TYPE(name)`, which is empty for the queue manager.
+fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
+    let object_type = match form.action {
+        Action::Alter(ObjectType::Qmgr)
+        | Action::Display(Subject::Objects(ObjectType::Qmgr) | Subject::QueueManagerStatus) => {
+            let (text, span) = (String::new(), noun.into_bare()?);
+            return Ok(Word { text, span });
+        }
+        Action::Define(object_type)
+        | Action::Alter(object_type)
+        | Action::Delete(object_type)
+        | Action::Display(Subject::Objects(object_type)) => object_type,
+        Action::ClearQueue | Action::Display(Subject::QueueStatus) => ObjectType::Qlocal,
+        Action::StartListener | Action::StopListener | Action::Display(Subject::ListenerStatus) => {
+            ObjectType::Listener
+        }
+        Action::StartChannel
+        | Action::StopChannel
+        | Action::ResetChannel
+        | Action::ResolveChannel
+        | Action::Display(Subject::ChannelStatus) => ObjectType::Channel,
+    };
+    let displays = matches!(form.action, Action::Display(_));
+    if noun.values.is_none() {
+        let cause = format!("{} {} needs a name", form.verb, form.noun);
+        let or_all = if displays { ", or (*) for all" } else { "" };
+        let remedy = format!("Write {}(name){or_all}.", form.noun);
+        let span = &noun.keyword.span;
+        return Err(Fault::because(Reason::PARM_MISSING, span, cause, remedy));
+    }
+    let name = noun.into_value()?;
+    match name.text.strip_suffix('*').filter(|_| displays) {
+        Some("") => {}
+        prefix => check_name(object_type, prefix.unwrap_or(&name.text), &name.span)?,
+    }
+    Ok(name)
+}
+
+fn check_name(object_type: ObjectType, name: &str, span: &Span) -> Result<(), Fault> {
+    let checked = Kind::within(object_type).try_for_each(|kind| kind.check_name(name));
+    checked.map_err(|error| Fault::new(span, error))
+}
+
+fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fault> {
+    let given = &mut given;
+    let owner = format!("{} {}", form.verb, form.noun);
+    let ignores_state = matches!(
+        form.action,
+        Action::Delete(_)
+            | Action::StartChannel
+            | Action::StopChannel
+            | Action::StartListener
+            | Action::StopListener
+    ) && given.choice("IGNSTATE", &["NO", "YES"])? == Some("YES");
+    let Word { text: name, span } = name;
+
+    let request = match form.action {
+        Action::Define(object_type) => Request::Define(v1::DefineObjectRequest {
+            r#type: object_type.into(),
+            name,
+            replace: given.flag("REPLACE")? == Some(true),
+            like: like(object_type, given)?,
+            attributes: attributes(object_type, &span, given)?,
+        }),
+        Action::Alter(object_type) => Request::Alter(v1::AlterObjectRequest {
+            r#type: object_type.into(),
+            name,
+            force: !matches!(object_type, ObjectType::Channel | ObjectType::Listener)
+                && given.bare("FORCE")?.is_some(),
+            attributes: attributes(object_type, &span, given)?,
+        }),
+        Action::Delete(object_type) => {
+            given.refuse_not_offered(&["AUTHREC", "CHLTABLE"], &owner)?;
+            Request::Delete(v1::DeleteObjectRequest {
+                r#type: object_type.into(),
+                name,
+                purge: object_type == ObjectType::Qlocal && given.flag("PURGE")? == Some(true),
+            })
+        }
+        Action::Display(subject) => {
+            Request::Display(Query::parse(subject, form.noun, name, given)?)
+        }
+        Action::ClearQueue => Request::ClearQueue(v1::ClearQueueRequest { name }),
+        Action::StartChannel => Request::StartChannel(v1::StartChannelRequest { name }),
+        Action::StopChannel => {
+            given.refuse_not_offered(&["CONNAME", "QMNAME"], &owner)?;
+            let mode = given.choice("MODE", &["QUIESCE", "FORCE", "TERMINATE"])?;
+            Request::StopChannel(v1::StopChannelRequest {
+                name,
+                force: mode.is_some_and(|mode| mode != "QUIESCE"),
+                inactive: given.choice("STATUS", &["STOPPED", "INACTIVE"])? == Some("INACTIVE"),
+            })
+        }
+        Action::ResetChannel => Request::ResetChannel(v1::ResetChannelRequest {
+            name,
+            sequence_number: given.number("SEQNUM", 1)?.map_or(1, |(number, _)| number),
+        }),
+        Action::ResolveChannel => Request::ResolveChannel(resolve(name, &span, &owner, given)?),
+        Action::StartListener => Request::StartListener(v1::StartListenerRequest { name }),
+        Action::StopListener => Request::StopListener(v1::StopListenerRequest { name }),
+    };
+    given.finish(&owner)?;
+    Ok(Command {
+        request,
+        subject: span,
+        ignores_state,
+    })
+}
+
+fn like(object_type: ObjectType, given: &mut Parameters) -> Result<String, Fault> {
+    let Some(like) = given.value("LIKE")? else {
+        return Ok(String::new());
+    };
+    check_name(object_type, &like.text, &like.span)?;
+    Ok(like.text)
+}
+
+/// Takes all the keywords that are left, as attributes.
+fn attributes(
+    object_type: ObjectType,
+    name: &Span,
+    given: &mut Parameters,
+) -> Result<BTreeMap<String, v1::Value>, Fault> {
+    let subtype = match Kind::subtype_keyword(object_type) {
+        Some(keyword) => given.value(keyword)?,
+        None => None,
+    };
+    let kind = Kind::resolve(object_type, subtype.as_ref().map(|word| word.text.as_str()))
+        .map_err(|error| Fault::new(subtype.as_ref().map_or(name, |word| &word.span), error))?;
+
+    let mut attributes = BTreeMap::new();
+    for attribute in kind.attributes() {
+        let keyword = attribute.keyword();
+        let accept = |word: Word| {
+            let accepted = attribute.accept(&Value::Text(word.text));
+            accepted.map_err(|error| Fault::new(&word.span, error))
+        };
+        let value = match (attribute.role(), attribute.domain()) {
+            (Role::Subtype, _) => Some(attribute.default_value()),
+            // Taken without being asked for, so that no error offers it as a choice.
+            (Role::Stamp | Role::Live, _) => {
+                let written = given.take_with_values(keyword);
+                written.map(|it| accept(it.keyword)).transpose()?
+            }
+            (_, Domain::Flag { .. }) => given.flag(keyword)?.map(Value::Flag),
+            _ => given.value(keyword)?.map(accept).transpose()?,
+        };
+        attributes.extend(value.map(|value| (keyword.to_owned(), value.to_wire())));
+    }
+    given.finish_attributes(object_type, &kind.to_string())?;
+    Ok(attributes)
+}
+
+fn resolve(
+    name: String,
+    span: &Span,
+    owner: &str,
+    given: &mut Parameters,
+) -> Result<v1::ResolveChannelRequest, Fault> {
+    let action = given.choice("ACTION", &["COMMIT", "BACKOUT"])?;
+    let last = given.number("SEQNUM", 0)?;
+    given.finish(owner)?;
+    let action = match (action, &last) {
+        (Some("COMMIT"), _) => ResolveAction::Commit,
+        (Some(_), None) => ResolveAction::Backout,
+        (Some(_), Some((_, span))) => {
+            let remedy = "Use ACTION(COMMIT) SEQNUM(n) to delete up to n and send the rest again.";
+            return Err(Fault::syntax(
+                span,
+                "SEQNUM does not go with BACKOUT",
+                remedy,
+            ));
+        }
+        (None, _) => {
+            let remedy =
+                "Add ACTION(COMMIT) if the partner has the messages, else ACTION(BACKOUT).";
+            let cause = format!("{owner} needs ACTION");
+            return Err(Fault::because(Reason::PARM_MISSING, span, cause, remedy));
+        }
+    };
+    Ok(v1::ResolveChannelRequest {
+        name,
+        action: action.into(),
+        sequence_number: last.map(|(number, _)| number),
+    })
+}

@@ -1,0 +1,83 @@
+//! What a DISPLAY can show, and how object definitions supply it.
+
+use ferrymq_objects::{Domain, Kind, Role, Value, type_keyword};
+use ferrymq_proto::v1::{self, ObjectType};
+
+use super::Row;
+
+/// Something that can be named in a DISPLAY or its WHERE.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    pub keyword: &'static str,
+    pub help: &'static str,
+    pub(super) shown: Shown,
+    pub(super) shape: Shape,
+}
+
+/// When a field is shown without being named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shown {
+    Always,
+    /// When the command names no fields, and its name is not generic.
+    ForOneObject,
+    OnRequest,
+}
+
+/// What a WHERE may compare a field with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    Text,
+    Number,
+    Flag,
+    Choice(&'static [&'static str]),
+}
+
+/// The name, the type, then the attributes by keyword.
+pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
+    let attributes = Kind::within(object_type).flat_map(Kind::attributes);
+    let ordinary = attributes.filter(|attribute| attribute.role() != Role::Subtype);
+    let mut fields: Vec<_> = ordinary
+        .map(|attribute| Field {
+            keyword: attribute.keyword(),
+            help: attribute.help(),
+            shown: Shown::ForOneObject,
+            shape: match attribute.domain() {
+                Domain::Number { .. } => Shape::Number,
+                Domain::Flag { .. } => Shape::Flag,
+                Domain::Choice(choices) => Shape::Choice(choices),
+                _ => Shape::Text,
+            },
+        })
+        .collect();
+    fields.sort_by_key(|field| field.keyword);
+    fields.dedup_by_key(|field| field.keyword);
+
+    let name = name_keyword(object_type);
+    let subtype = Kind::subtype_keyword(object_type).or((name == "QUEUE").then_some("TYPE"));
+    let heading = [name].into_iter().chain(subtype).map(|keyword| Field {
+        keyword,
+        help: "",
+        shown: Shown::Always,
+        shape: Shape::Text,
+    });
+    heading.chain(fields).collect()
+}
+
+pub(super) fn object_row(object: v1::Object) -> Row {
+    let object_type = object.r#type();
+    let attributes = object.attributes.into_iter();
+    let mut row: Row = attributes
+        .filter_map(|(keyword, wire)| Some((keyword, Value::from_wire(&wire)?)))
+        .collect();
+    row.insert(name_keyword(object_type).into(), Value::Text(object.name));
+    row.insert("TYPE".into(), Value::Text(type_keyword(object_type).into()));
+    row
+}
+
+fn name_keyword(object_type: ObjectType) -> &'static str {
+    match object_type {
+        ObjectType::Qmgr => "QMNAME",
+        ObjectType::Qlocal | ObjectType::Qremote => "QUEUE",
+        other => type_keyword(other),
+    }
+}

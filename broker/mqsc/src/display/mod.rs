@@ -1,0 +1,260 @@
+//! DISPLAY: which objects and fields to show, and their layout.
+
+mod fields;
+mod filter;
+mod status;
+
+use std::collections::BTreeMap;
+
+use ferrymq_objects::{Kind, Value, type_keyword, type_noun};
+use ferrymq_proto::{
+    Error, Reason,
+    log_ids::LogId,
+    v1::{self, ObjectType},
+};
+
+pub(crate) use self::status::status_fields;
+use self::{
+    fields::{Field, Shown},
+    filter::Filter,
+};
+use crate::{
+    execute::{Admin, answer},
+    fault::Fault,
+    lexer::Word,
+    messages::{self, printable},
+    parameters::Parameters,
+    vocabulary::{Subject, full_noun},
+};
+
+const INDENT: &str = "   ";
+const COLUMN_WIDTH: usize = 40;
+
+/// One object's values, by keyword. It lacks the fields that do not apply to it.
+type Row = BTreeMap<String, Value>;
+
+/// A DISPLAY command.
+#[derive(Debug)]
+pub(crate) struct Query {
+    subject: Subject,
+    pattern: String,
+    /// In the order in which they are printed.
+    shown: Vec<&'static str>,
+    filters: Vec<Filter>,
+    /// SAVED: channels that are inactive too.
+    saved: bool,
+}
+
+impl Query {
+    pub fn parse(
+        subject: Subject,
+        noun: &str,
+        pattern: String,
+        given: &mut Parameters,
+    ) -> Result<Self, Fault> {
+        let (object_type, fields) = match subject {
+            Subject::Objects(object_type) => (object_type, fields::of_objects(object_type)),
+            _ => (ObjectType::Unspecified, status_fields(subject)),
+        };
+        let mut filters = Vec::from_iter(type_filter(subject, given)?);
+        let saved =
+            subject == Subject::ChannelStatus && given.either("SAVED", "CURRENT")? == Some(true);
+        let condition = given
+            .take("WHERE")
+            .map(|it| Filter::parse(it, &fields, noun));
+        filters.extend(condition.transpose()?);
+
+        let all = given.bare("ALL")?.is_some();
+        let mut named = Vec::new();
+        for field in &fields {
+            named.extend(given.bare(field.keyword)?.map(|_| field.keyword));
+        }
+        given.finish_attributes(object_type, noun)?;
+
+        let whole = named.is_empty() && !pattern.ends_with('*');
+        let is_shown = |field: &&Field| {
+            all || named.contains(&field.keyword)
+                || filters.iter().any(|filter| filter.keyword == field.keyword)
+                || field.shown == Shown::Always
+                || (field.shown == Shown::ForOneObject && whole)
+        };
+        Ok(Self {
+            subject,
+            pattern,
+            shown: fields
+                .iter()
+                .filter(is_shown)
+                .map(|it| it.keyword)
+                .collect(),
+            filters,
+            saved,
+        })
+    }
+
+    /// The message that comes before each block.
+    pub fn heading(&self) -> LogId {
+        match self.subject {
+            Subject::Objects(ObjectType::Qmgr) => messages::QUEUE_MANAGER_DETAILS,
+            Subject::Objects(ObjectType::Channel) => messages::CHANNEL_DETAILS,
+            Subject::Objects(ObjectType::Listener) => messages::LISTENER_DETAILS,
+            Subject::Objects(_) => messages::QUEUE_DETAILS,
+            Subject::ChannelStatus => messages::CHANNEL_STATUS,
+            Subject::ListenerStatus => messages::LISTENER_STATUS,
+            Subject::QueueManagerStatus => messages::QUEUE_MANAGER_STATUS,
+            Subject::QueueStatus => messages::QUEUE_STATUS,
+        }
+    }
+
+    /// One block of text for each match. No match is a failure.
+    pub async fn run(&self, admin: &mut Admin) -> Result<Vec<String>, Error> {
+        let rows = self.fetch(admin).await?;
+        let passes = |row: &&Row| self.filters.iter().all(|filter| filter.passes(row));
+        let blocks: Vec<_> = rows
+            .iter()
+            .filter(passes)
+            .map(|row| self.block(row))
+            .collect();
+        if blocks.is_empty() {
+            return Err(self.nothing_found(!rows.is_empty()));
+        }
+        Ok(blocks)
+    }
+
+    async fn fetch(&self, admin: &mut Admin) -> Result<Vec<Row>, Error> {
+        let name = self.pattern.clone();
+        Ok(match self.subject {
+            Subject::Objects(object_type) => {
+                let r#type = object_type.into();
+                let listed = admin.list_objects(v1::ListObjectsRequest { r#type, name });
+                let objects = answer(listed.await)?.objects;
+                objects.into_iter().map(fields::object_row).collect()
+            }
+            Subject::ChannelStatus => {
+                let listed = admin.list_channel_status(v1::ListChannelStatusRequest {
+                    name,
+                    include_inactive: self.saved,
+                });
+                let mut rows = status::rows(status::CHANNEL, &answer(listed.await)?.channels);
+                let which = if self.saved { "SAVED" } else { "CURRENT" };
+                for row in &mut rows {
+                    row.insert(which.to_owned(), Value::Flag(true));
+                }
+                rows
+            }
+            Subject::ListenerStatus => {
+                let listed = admin.list_listener_status(v1::ListListenerStatusRequest { name });
+                status::rows(status::LISTENER, &answer(listed.await)?.listeners)
+            }
+            Subject::QueueManagerStatus => {
+                let asked = admin.get_queue_manager_status(v1::GetQueueManagerStatusRequest {});
+                status::rows(status::QUEUE_MANAGER, &[answer(asked.await)?])
+            }
+            Subject::QueueStatus => {
+                let listed = admin.list_queue_status(v1::ListQueueStatusRequest { name });
+                status::rows(status::QUEUE, &answer(listed.await)?.queues)
+            }
+        })
+    }
+
+    fn block(&self, row: &Row) -> String {
+        let item = |keyword: &&str| {
+            Some(match row.get(*keyword)? {
+                Value::Flag(true) => (*keyword).to_owned(),
+                Value::Flag(false) => format!("NO{keyword}"),
+                value => format!("{keyword}({:1})", printable(&value.to_string())),
+            })
+        };
+        two_columns(self.shown.iter().filter_map(item))
+    }
+
+    fn nothing_found(&self, filtered_out: bool) -> Error {
+        let name = &self.pattern;
+        let (reason, what) = match self.subject {
+            Subject::ChannelStatus if self.saved => (Reason::CHL_STATUS_NOT_FOUND, "channel"),
+            Subject::ChannelStatus => (Reason::CHL_STATUS_NOT_FOUND, "current channel"),
+            Subject::ListenerStatus => (Reason::LSTR_STATUS_NOT_FOUND, "running listener"),
+            Subject::QueueManagerStatus => (Reason::UNKNOWN_OBJECT_NAME, "queue manager"),
+            Subject::QueueStatus => (Reason::UNKNOWN_OBJECT_NAME, Kind::LocalQueue.noun()),
+            Subject::Objects(object_type) => {
+                let kind = Kind::resolve(object_type, None);
+                let what = kind.map_or(type_noun(object_type), Kind::noun);
+                (Reason::UNKNOWN_OBJECT_NAME, what)
+            }
+        };
+        let error = match filtered_out {
+            true => Error::new(
+                reason,
+                format!("no {what} named {name} meets the condition"),
+            )
+            .with_remedy("Widen the condition, or leave it out."),
+            false => Error::new(reason, format!("there is no {what} named {name}")),
+        };
+        error.with_object(name)
+    }
+}
+
+/// `TYPE(QLOCAL)`, `CHLTYPE(SDR)` and their like, which narrow a listing.
+fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter>, Fault> {
+    let (keyword, choices): (_, Vec<_>) = match subject {
+        Subject::Objects(ObjectType::Qmgr) => return Ok(None),
+        Subject::Objects(ObjectType::Listener) => ("TRPTYPE", vec!["TCP"]),
+        Subject::Objects(ObjectType::Channel) | Subject::ChannelStatus => {
+            let kinds = Kind::within(ObjectType::Channel);
+            ("CHLTYPE", kinds.filter_map(Kind::subtype).collect())
+        }
+        Subject::Objects(queues) => {
+            let types = Kind::within(queues).map(Kind::object_type);
+            ("TYPE", types.map(type_keyword).collect())
+        }
+        Subject::QueueStatus => ("TYPE", vec!["QUEUE"]),
+        Subject::ListenerStatus | Subject::QueueManagerStatus => return Ok(None),
+    };
+    let written = given.take_with_values(keyword);
+    let Some(written) = written.or_else(|| given.take_with_values("TYPE")) else {
+        return Ok(None);
+    };
+    let Word { text, span } = written.into_value()?;
+    let text = full_noun(&text.to_ascii_uppercase()).to_owned();
+    if text == "ALL" {
+        return Ok(None);
+    }
+    if ["HANDLE", "QALIAS", "QCLUSTER", "QMODEL"].contains(&text.as_str()) {
+        let remedy = format!("Use {}.", choices.join(" or "));
+        return Err(Fault::not_offered(&span, &format!("TYPE({text})"), remedy));
+    }
+    if keyword == "CHLTYPE" {
+        Kind::resolve(ObjectType::Channel, Some(&text)).map_err(|it| Fault::new(&span, it))?;
+    }
+    let chosen = Word { text, span }.choose(keyword, &choices)?;
+    Ok(Some(Filter::equal(keyword, chosen)))
+}
+
+/// An item too wide for a column gets a line of its own.
+fn two_columns(items: impl Iterator<Item = String>) -> String {
+    let fits = |item: &String| item.chars().count() < COLUMN_WIDTH;
+    let mut items = items.peekable();
+    let mut lines = Vec::new();
+    while let Some(left) = items.next() {
+        lines.push(match items.next_if(|right| fits(&left) && fits(right)) {
+            Some(right) => format!("{INDENT}{left:<COLUMN_WIDTH$}{right}"),
+            None => format!("{INDENT}{left}"),
+        });
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_item_gets_its_own_line() {
+        let wide = "W".repeat(40);
+        let items = ["A(é)", "B(2)", "C(3)", &wide, "D(4)"].map(String::from);
+        let gap = " ".repeat(36);
+        assert_eq!(
+            two_columns(items.into_iter()),
+            format!("   A(é){gap}B(2)\n   C(3)\n   {wide}\n   D(4)")
+        );
+    }
+}

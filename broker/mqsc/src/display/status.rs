@@ -1,0 +1,162 @@
+//! The fields of CHSTATUS, LSSTATUS, QMSTATUS and QSTATUS, each declared once.
+
+use ferrymq_objects::{Value, date_and_time};
+use ferrymq_proto::{Error, Timestamp, v1};
+
+use super::{
+    Row,
+    fields::{
+        Field, Shape,
+        Shown::{self, Always, ForOneObject, OnRequest},
+    },
+};
+use crate::vocabulary::Subject;
+
+pub(super) struct StatusField<T> {
+    keyword: &'static str,
+    shown: Shown,
+    read: Read<T>,
+    help: &'static str,
+}
+
+enum Read<T> {
+    Text(fn(&T) -> String),
+    /// Left out when there is nothing to say.
+    Note(fn(&T) -> Option<String>),
+    Number(fn(&T) -> u64),
+    /// Of a time in microseconds.
+    Date(fn(&T) -> Option<u64>),
+    Time(fn(&T) -> Option<u64>),
+    /// A bare keyword that repeats what the command asked for.
+    Echo,
+}
+
+use Read::{Date, Echo, Note, Number, Text, Time};
+
+#[rustfmt::skip]
+pub(super) const CHANNEL: &[StatusField<v1::ChannelStatus>] = &[
+    field("CHANNEL", Always, Text(|s| s.name.clone()), "Its name."),
+    field("CHLTYPE", Always, Text(|s| s.channel_type.clone()), "Its type."),
+    field("BATCHES", OnRequest, Number(|s| s.batches), "Batches since it started."),
+    field("BYTSRCVD", OnRequest, Number(|s| s.bytes_received), "Bytes received since it started."),
+    field("BYTSSENT", OnRequest, Number(|s| s.bytes_sent), "Bytes sent since it started."),
+    field("CHSTADA", OnRequest, Date(|s| s.start_time_us), "The date when it started, in UTC."),
+    field("CHSTATI", OnRequest, Time(|s| s.start_time_us), "The time when it started, in UTC."),
+    field("CONNAME", Always, Text(|s| s.connection_name.clone()), "The partner's address."),
+    field("CURMSGS", OnRequest, Number(|s| s.in_doubt), "Messages sent, and not yet confirmed."),
+    field("CURRENT", Always, Echo, "The command lists only channels that are not INACTIVE."),
+    field("CURSEQNO", OnRequest, Number(|s| s.current_sequence_number), "The number of the last message sent. At a receiver, the same as LSTSEQNO."),
+    field("INDOUBT", OnRequest, Text(|s| if s.in_doubt > 0 { "YES" } else { "NO" }.into()), "YES while CURMSGS is above 0."),
+    field("LSTMSGDA", OnRequest, Date(|s| s.last_message_time_us), "The date of the last message, in UTC."),
+    field("LSTMSGTI", OnRequest, Time(|s| s.last_message_time_us), "The time of the last message, in UTC."),
+    field("LSTSEQNO", OnRequest, Number(|s| s.last_sequence_number), "The number of the last message that the receiver is known to hold on disk."),
+    field("MSGS", OnRequest, Number(|s| s.messages), "Messages since it started."),
+    field("RQMNAME", Always, Text(|s| s.partner.clone()), "The partner's authenticated name."),
+    field("SAVED", Always, Echo, "The command lists INACTIVE channels too."),
+    field("STATUS", Always, Text(|s| s.state().as_str_name().replace("CHANNEL_STATE_", "")), "INACTIVE, BINDING, RUNNING, PAUSED, RETRYING, STOPPING or STOPPED."),
+    field("XMITQ", Always, Note(|s| Some(s.transmission_queue.clone()).filter(|name| !name.is_empty())), "A sender's transmission queue."),
+    field("PROBLEM", Always, Note(|s| problem(&s.problem)), "Why it is not moving messages, and what to do. Shown only when there is one."),
+];
+
+#[rustfmt::skip]
+pub(super) const LISTENER: &[StatusField<v1::ListenerStatus>] = &[
+    field("LISTENER", Always, Text(|s| s.name.clone()), "Its name."),
+    field("IPADDR", ForOneObject, Text(|s| s.address.clone()), "The address that it is bound to."),
+    field("PORT", Always, Number(|s| s.port.into()), "The port that it is bound to."),
+    field("STARTDA", ForOneObject, Date(|s| Some(s.start_time_us)), "The date when it started, in UTC."),
+    field("STARTTI", ForOneObject, Time(|s| Some(s.start_time_us)), "The time when it started, in UTC."),
+    field("STATUS", Always, Text(|_| "RUNNING".into()), "RUNNING: a listener that is not running has no status."),
+];
+
+#[rustfmt::skip]
+pub(super) const QUEUE_MANAGER: &[StatusField<v1::GetQueueManagerStatusResponse>] = &[
+    field("QMNAME", Always, Text(|s| s.name.clone()), "Its name."),
+    field("STATUS", Always, Text(|s| if s.quiescing { "QUIESCING" } else { "RUNNING" }.into()), "RUNNING, or QUIESCING while it ends."),
+    field("CONNS", OnRequest, Number(|s| s.connections.into()), "Client connections."),
+    field("PID", OnRequest, Number(|s| s.process_id.into()), "Its process id."),
+    field("STARTDA", OnRequest, Date(|s| Some(s.start_time_us)), "The date when it started, in UTC."),
+    field("STARTTI", OnRequest, Time(|s| Some(s.start_time_us)), "The time when it started, in UTC."),
+    field("PROBLEM", Always, Note(|s| problem(&s.problem)), "Why it refuses puts, and what to do. Shown only when there is one."),
+];
+
+#[rustfmt::skip]
+pub(super) const QUEUE: &[StatusField<v1::QueueStatus>] = &[
+    field("QUEUE", Always, Text(|s| s.name.clone()), "Its name."),
+    field("TYPE", Always, Text(|_| "QUEUE".into()), "QUEUE: the status is the queue's, not a handle's."),
+    field("CURDEPTH", Always, Number(|s| s.depth), "The messages that it holds, including uncommitted puts and those in doubt."),
+    field("IPPROCS", ForOneObject, Number(|s| s.input_handles.into()), "The handles open for input."),
+    field("LGETDATE", ForOneObject, Date(|s| s.last_get_time_us), "The date of the last get since the queue manager started, in UTC."),
+    field("LGETTIME", ForOneObject, Time(|s| s.last_get_time_us), "The time of that get."),
+    field("LPUTDATE", ForOneObject, Date(|s| s.last_put_time_us), "The date of the last put since the queue manager started, in UTC."),
+    field("LPUTTIME", ForOneObject, Time(|s| s.last_put_time_us), "The time of that put."),
+    field("MSGAGE", ForOneObject, Number(|s| s.oldest_age_ms.unwrap_or(0) / 1000), "The seconds that its oldest message has waited."),
+    field("OPPROCS", ForOneObject, Number(|s| s.output_handles.into()), "The handles open for output."),
+    field("UNCOM", ForOneObject, Text(|s| if s.uncommitted == 0 { "NO".into() } else { s.uncommitted.to_string() }), "The puts and gets in open units of work, or NO."),
+];
+
+/// Empty if the subject is no status.
+pub(crate) fn status_fields(subject: Subject) -> Vec<Field> {
+    match subject {
+        Subject::Objects(_) => Vec::new(),
+        Subject::ChannelStatus => CHANNEL.iter().map(StatusField::describe).collect(),
+        Subject::ListenerStatus => LISTENER.iter().map(StatusField::describe).collect(),
+        Subject::QueueManagerStatus => QUEUE_MANAGER.iter().map(StatusField::describe).collect(),
+        Subject::QueueStatus => QUEUE.iter().map(StatusField::describe).collect(),
+    }
+}
+
+pub(super) fn rows<T>(fields: &[StatusField<T>], statuses: &[T]) -> Vec<Row> {
+    let row = |status| {
+        let entry = |field: &StatusField<T>| Some((field.keyword.into(), field.value(status)?));
+        fields.iter().filter_map(entry).collect()
+    };
+    statuses.iter().map(row).collect()
+}
+
+impl<T> StatusField<T> {
+    fn describe(&self) -> Field {
+        Field {
+            keyword: self.keyword,
+            help: self.help,
+            shown: self.shown,
+            shape: match self.read {
+                Number(_) => Shape::Number,
+                Echo => Shape::Flag,
+                _ => Shape::Text,
+            },
+        }
+    }
+
+    fn value(&self, status: &T) -> Option<Value> {
+        let moment = |micros: Option<u64>| {
+            let moment = micros.map(Timestamp::from_micros);
+            moment.map(date_and_time).unwrap_or_default()
+        };
+        Some(match self.read {
+            Text(read) => Value::Text(read(status)),
+            Note(read) => Value::Text(read(status)?),
+            Number(read) => Value::Number(read(status).try_into().unwrap_or(i64::MAX)),
+            Date(read) => Value::Text(moment(read(status)).0),
+            Time(read) => Value::Text(moment(read(status)).1),
+            Echo => return None,
+        })
+    }
+}
+
+const fn field<T>(
+    keyword: &'static str,
+    shown: Shown,
+    read: Read<T>,
+    help: &'static str,
+) -> StatusField<T> {
+    StatusField {
+        keyword,
+        shown,
+        read,
+        help,
+    }
+}
+
+fn problem(wire: &Option<v1::Error>) -> Option<String> {
+    wire.clone().map(|wire| Error::from_wire(wire).to_string())
+}

@@ -1,0 +1,133 @@
+//! Makes a command's call on the admin service.
+
+use ferrymq_proto::{
+    Error, MAX_FRAME_BYTES, Reason,
+    log_ids::LogId,
+    v1::{ObjectType, admin_client::AdminClient},
+};
+use tonic::{Response, Status, transport::Channel};
+
+use crate::{
+    command::{Command, Request},
+    messages::{self, line},
+};
+
+pub(crate) type Admin = AdminClient<Channel>;
+
+pub(crate) fn admin(channel: Channel) -> Admin {
+    AdminClient::new(channel).max_decoding_message_size(MAX_FRAME_BYTES)
+}
+
+pub(crate) fn answer<T>(outcome: Result<Response<T>, Status>) -> Result<T, Error> {
+    let response = outcome.map_err(|status| Error::from_status(&status))?;
+    Ok(response.into_inner())
+}
+
+impl Command {
+    /// Returns what to print.
+    pub async fn execute(&self, admin: &mut Admin) -> Result<String, Error> {
+        let success = line(self.request.success());
+        match self.request.call(admin).await {
+            Ok(Reply::Done) => Ok(success),
+            Ok(Reply::Noted(note)) => Ok(format!("{success}\n{note}")),
+            Ok(Reply::Blocks(blocks)) => {
+                let blocks = blocks.iter().map(|block| format!("{success}\n{block}"));
+                Ok(blocks.collect::<Vec<_>>().join("\n"))
+            }
+            Err(error) if self.ignores_state && self.request.was_already_done(&error) => {
+                Ok(success)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+enum Reply {
+    Done,
+    Noted(String),
+    /// One for each object displayed.
+    Blocks(Vec<String>),
+}
+
+impl Request {
+    /// Whether it failed only because things already were as it asks.
+    pub fn was_already_done(&self, error: &Error) -> bool {
+        let reasons: &[Reason] = match self {
+            Self::Define(_) => &[Reason::OBJECT_ALREADY_EXISTS],
+            Self::Delete(_) => &[Reason::UNKNOWN_OBJECT_NAME, Reason::CHANNEL_NOT_FOUND],
+            Self::StartChannel(_) => &[Reason::CHANNEL_IN_USE],
+            Self::StopChannel(_) => &[Reason::CHANNEL_NOT_ACTIVE],
+            Self::StartListener(_) => &[Reason::LISTENER_RUNNING],
+            Self::StopListener(_) => &[Reason::LISTENER_STOPPED],
+            _ => &[],
+        };
+        reasons.contains(&error.reason())
+    }
+
+    async fn call(&self, admin: &mut Admin) -> Result<Reply, Error> {
+        match self {
+            Self::Define(request) => done(admin.define_object(request.clone()).await),
+            Self::Alter(request) => done(admin.alter_object(request.clone()).await),
+            Self::Delete(request) => done(admin.delete_object(request.clone()).await),
+            Self::Display(query) => query.run(admin).await.map(Reply::Blocks),
+            Self::ClearQueue(request) => done(admin.clear_queue(request.clone()).await),
+            Self::StartChannel(request) => {
+                let response = answer(admin.start_channel(request.clone()).await)?;
+                Ok(started(response.services_disabled, "dial"))
+            }
+            Self::StopChannel(request) => done(admin.stop_channel(request.clone()).await),
+            Self::ResetChannel(request) => done(admin.reset_channel(request.clone()).await),
+            Self::ResolveChannel(request) => {
+                let response = answer(admin.resolve_channel(request.clone()).await)?;
+                Ok(Reply::Noted(format!(
+                    "Messages deleted: {}. Returned to the transmission queue: {}.",
+                    response.deleted, response.returned
+                )))
+            }
+            Self::StartListener(request) => {
+                let response = answer(admin.start_listener(request.clone()).await)?;
+                Ok(started(response.services_disabled, "listen"))
+            }
+            Self::StopListener(request) => done(admin.stop_listener(request.clone()).await),
+        }
+    }
+
+    fn success(&self) -> LogId {
+        use messages::*;
+        let by_type = |object_type, [queue, channel, listener]: [LogId; 3]| match object_type {
+            ObjectType::Queue | ObjectType::Qlocal | ObjectType::Qremote => queue,
+            ObjectType::Channel => channel,
+            ObjectType::Listener => listener,
+            ObjectType::Qmgr | ObjectType::Unspecified => QUEUE_MANAGER_CHANGED,
+        };
+        let created = [QUEUE_CREATED, CHANNEL_CREATED, LISTENER_CREATED];
+        let changed = [QUEUE_CHANGED, CHANNEL_CHANGED, LISTENER_CHANGED];
+        let deleted = [QUEUE_DELETED, CHANNEL_DELETED, LISTENER_DELETED];
+        match self {
+            Self::Define(request) => by_type(request.r#type(), created),
+            Self::Alter(request) => by_type(request.r#type(), changed),
+            Self::Delete(request) => by_type(request.r#type(), deleted),
+            Self::Display(query) => query.heading(),
+            Self::ClearQueue(_) => QUEUE_CLEARED,
+            Self::StartChannel(_) => CHANNEL_STARTING,
+            Self::StopChannel(_) => CHANNEL_STOPPING,
+            Self::ResetChannel(_) => CHANNEL_RESET,
+            Self::ResolveChannel(_) => CHANNEL_RESOLVED,
+            Self::StartListener(_) => LISTENER_STARTING,
+            Self::StopListener(_) => LISTENER_STOPPING,
+        }
+    }
+}
+
+fn done<T>(outcome: Result<Response<T>, Status>) -> Result<Reply, Error> {
+    answer(outcome).map(|_| Reply::Done)
+}
+
+fn started(services_disabled: bool, verb: &str) -> Reply {
+    if !services_disabled {
+        return Reply::Done;
+    }
+    Reply::Noted(format!(
+        "Nothing will {verb}, because the queue manager runs with --no-services."
+    ))
+}

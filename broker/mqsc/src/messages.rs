@@ -1,0 +1,117 @@
+//! The messages that answer commands. Scripts match on their ids, which are `runmqsc`'s.
+
+use ferrymq_proto::{Error, Reason, log_ids::LogId};
+
+const NOTHING_TO_DO: &str = "Nothing needs doing.";
+
+macro_rules! messages {
+    (@remedy) => { NOTHING_TO_DO };
+    (@remedy $remedy:literal) => { $remedy };
+    ($($name:ident $id:literal $text:literal $($remedy:literal)?;)*) => {
+        $(pub(crate) const $name: LogId =
+            LogId { id: $id, meaning: $text, remedy: messages!(@remedy $($remedy)?) };)*
+
+        /// Every message that MQSC prints.
+        pub const MESSAGE_IDS: &[LogId] = &[$($name),*];
+    };
+}
+
+messages! {
+    QUEUE_MANAGER_CHANGED "AMQ8005I" "FerryMQ queue manager changed.";
+    QUEUE_CREATED "AMQ8006I" "FerryMQ queue created.";
+    QUEUE_DELETED "AMQ8007I" "FerryMQ queue deleted.";
+    QUEUE_CHANGED "AMQ8008I" "FerryMQ queue changed.";
+    CHANNEL_CREATED "AMQ8014I" "FerryMQ channel created.";
+    CHANNEL_DELETED "AMQ8015I" "FerryMQ channel deleted.";
+    CHANNEL_CHANGED "AMQ8016I" "FerryMQ channel changed.";
+    CHANNEL_STARTING "AMQ8018I" "Start FerryMQ channel accepted." "Follow it with DISPLAY CHSTATUS.";
+    CHANNEL_STOPPING "AMQ8019I" "Stop FerryMQ channel accepted." "Follow it with DISPLAY CHSTATUS.";
+    LISTENER_STARTING "AMQ8021I" "Request to start FerryMQ listener accepted.";
+    QUEUE_CLEARED "AMQ8022I" "FerryMQ queue cleared.";
+    CHANNEL_RESET "AMQ8023I" "FerryMQ channel reset.";
+    CHANNEL_RESOLVED "AMQ8025I" "FerryMQ channel resolved.";
+    FAILED "AMQ8101E" "FerryMQ could not process the command." "Follow the advice in the line that comes after it.";
+    NO_SUCH_QUEUE_MANAGER "AMQ8118E" "FerryMQ queue manager does not exist." "Check the name with `ferry list`; case matters.";
+    NOT_AUTHORIZED "AMQ8135E" "Not authorized." "See the queue manager's log for what was refused.";
+    QUEUE_NOT_EMPTY "AMQ8143E" "FerryMQ queue not empty." "Empty it first, or delete it with PURGE.";
+    CONNECTION_BROKEN "AMQ8145E" "Connection broken." "Start the queue manager, and check whether the last command took effect.";
+    QUEUE_MANAGER_NOT_AVAILABLE "AMQ8146E" "FerryMQ queue manager not available." "Start it with `ferry start`.";
+    NOT_FOUND "AMQ8147E" "FerryMQ object not found." "Check the name: MQSC folds unquoted names to upper case.";
+    IN_USE "AMQ8148E" "FerryMQ object in use." "Wait until its handles are closed.";
+    ALREADY_EXISTS "AMQ8150E" "FerryMQ object already exists." "Choose another name, or define it with REPLACE.";
+    WRONG_TYPE "AMQ8151E" "FerryMQ object has different type." "Use its own type, or delete it first.";
+    LIKE_WRONG_TYPE "AMQ8152E" "Source FerryMQ object has different type." "Name one of the same type in LIKE.";
+    CHANNEL_NOT_FOUND "AMQ8227E" "Channel not found." "Check the name: MQSC folds unquoted names to upper case.";
+    SYNTAX_ERROR "AMQ8405I" "Syntax error detected at or near end of command segment below:-" "Correct the command at the line and column given.";
+    QUEUE_MANAGER_DETAILS "AMQ8408I" "Display Queue Manager details.";
+    QUEUE_DETAILS "AMQ8409I" "Display Queue details.";
+    CHANNEL_DETAILS "AMQ8414I" "Display Channel details.";
+    CHANNEL_STATUS "AMQ8417I" "Display Channel Status details.";
+    NO_CHANNEL_STATUS "AMQ8420I" "Channel Status not found." "An inactive channel has no current status; DISPLAY CHSTATUS with SAVED shows it too.";
+    BAD_VALUE "AMQ8425E" "Attribute value error." "Correct the attribute that the next line names.";
+    VALID_COMMANDS "AMQ8426I" "Valid MQSC commands are:";
+    VALID_SYNTAX "AMQ8427I" "Valid syntax for the MQSC command:";
+    QUEUE_STATUS "AMQ8450I" "Display queue status details.";
+    LISTENER_CHANGED "AMQ8623I" "FerryMQ listener changed.";
+    LISTENER_CREATED "AMQ8626I" "FerryMQ listener created.";
+    LISTENER_DETAILS "AMQ8630I" "Display listener information details.";
+    LISTENER_STATUS "AMQ8631I" "Display listener status details.";
+    LISTENER_DELETED "AMQ8636I" "FerryMQ listener deleted.";
+    QUEUE_MANAGER_STATUS "AMQ8705I" "Display Queue Manager Status Details.";
+    LISTENER_STOPPING "AMQ8706I" "Request to stop FerryMQ listener accepted.";
+    LISTENER_ACTIVE "AMQ8730W" "Listener already active." "Add IGNSTATE(YES) to a START that may be repeated.";
+    LISTENER_NOT_ACTIVE "AMQ8731W" "Listener not active." "Add IGNSTATE(YES) to a STOP that may be repeated.";
+    CHANNEL_IN_USE "AMQ9514E" "Channel is in use." "Stop it first, or add IGNSTATE(YES) to a START that may be repeated.";
+    CHANNEL_NOT_ACTIVE "AMQ9533W" "Channel is not currently active." "Add IGNSTATE(YES) to a STOP that may be repeated.";
+}
+
+pub(crate) fn line(message: LogId) -> String {
+    format!("{}: {}", message.id, message.meaning)
+}
+
+/// The line that announces a failure.
+pub(crate) fn failure_line(error: &Error) -> String {
+    let message = match error.reason() {
+        Reason::UNKNOWN_OBJECT_NAME | Reason::LSTR_STATUS_NOT_FOUND => NOT_FOUND,
+        Reason::OBJECT_ALREADY_EXISTS => ALREADY_EXISTS,
+        Reason::OBJECT_WRONG_TYPE => WRONG_TYPE,
+        Reason::LIKE_OBJECT_WRONG_TYPE => LIKE_WRONG_TYPE,
+        Reason::OBJECT_OPEN | Reason::OBJECT_IN_USE => IN_USE,
+        Reason::Q_NOT_EMPTY => QUEUE_NOT_EMPTY,
+        Reason::ATTR_VALUE_ERROR | Reason::PARM_MISSING => BAD_VALUE,
+        Reason::CHANNEL_NOT_FOUND => CHANNEL_NOT_FOUND,
+        Reason::CHL_STATUS_NOT_FOUND => NO_CHANNEL_STATUS,
+        Reason::CHANNEL_IN_USE => CHANNEL_IN_USE,
+        Reason::CHANNEL_NOT_ACTIVE => CHANNEL_NOT_ACTIVE,
+        Reason::LISTENER_RUNNING => LISTENER_ACTIVE,
+        Reason::LISTENER_STOPPED => LISTENER_NOT_ACTIVE,
+        Reason::NOT_AUTHORIZED => NOT_AUTHORIZED,
+        Reason::CONNECTION_BROKEN => CONNECTION_BROKEN,
+        Reason::Q_MGR_NAME_ERROR => NO_SUCH_QUEUE_MANAGER,
+        Reason::Q_MGR_NOT_AVAILABLE | Reason::Q_MGR_QUIESCING | Reason::Q_MGR_STOPPING => {
+            QUEUE_MANAGER_NOT_AVAILABLE
+        }
+        _ => FAILED,
+    };
+    match error.object() {
+        name if !name.is_empty() && [NOT_FOUND, CHANNEL_NOT_FOUND].contains(&message) => {
+            line(message).replace("not found", &format!("{name} not found"))
+        }
+        _ => line(message),
+    }
+}
+
+/// Text from a script or a queue manager, with nothing that a terminal would act on.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_rise_so_none_is_used_twice() {
+        assert!(MESSAGE_IDS.is_sorted_by(|a, b| a.id[..7] < b.id[..7]));
+    }
+}

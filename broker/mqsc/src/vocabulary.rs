@@ -1,0 +1,178 @@
+//! The verbs and types, their synonyms, and which go together.
+
+use ferrymq_objects::{excerpt, suggestion};
+use ferrymq_proto::{Reason, v1::ObjectType};
+
+use crate::{
+    fault::{Fault, Span},
+    lexer::Word,
+};
+
+/// What a command does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Define(ObjectType),
+    Alter(ObjectType),
+    Delete(ObjectType),
+    Display(Subject),
+    ClearQueue,
+    StartChannel,
+    StopChannel,
+    ResetChannel,
+    ResolveChannel,
+    StartListener,
+    StopListener,
+}
+
+/// What a DISPLAY shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Objects(ObjectType),
+    ChannelStatus,
+    ListenerStatus,
+    QueueManagerStatus,
+    QueueStatus,
+}
+
+/// A verb and a type that go together.
+pub(crate) struct Form {
+    pub verb: &'static str,
+    pub noun: &'static str,
+    pub action: Action,
+    /// What follows them, for the help.
+    pub syntax: &'static str,
+}
+
+const DEFINE: &str = "(name) [LIKE(name)] [REPLACE] [attributes]";
+const DISPLAY: &str = "(generic name) [WHERE(...)] [ALL | keywords]";
+const IGNSTATE: &str = "(name) [IGNSTATE(YES)]";
+
+#[rustfmt::skip]
+pub(crate) const FORMS: &[Form] = {
+    use {Action::*, ObjectType::*, Subject::*};
+    const fn form(verb: &'static str, noun: &'static str, action: Action, syntax: &'static str) -> Form {
+        Form { verb, noun, action, syntax }
+    }
+    &[
+        form("ALTER", "CHANNEL", Alter(Channel), "(name) CHLTYPE(type) [attributes]"),
+        form("ALTER", "LISTENER", Alter(Listener), "(name) [attributes]"),
+        form("ALTER", "QLOCAL", Alter(Qlocal), "(name) [FORCE] [attributes]"),
+        form("ALTER", "QMGR", Alter(Qmgr), " [FORCE] [attributes]"),
+        form("ALTER", "QREMOTE", Alter(Qremote), "(name) [FORCE] [attributes]"),
+        form("CLEAR", "QLOCAL", ClearQueue, "(name)"),
+        form("DEFINE", "CHANNEL", Define(Channel), "(name) CHLTYPE(type) [LIKE(name)] [REPLACE] [attributes]"),
+        form("DEFINE", "LISTENER", Define(Listener), DEFINE),
+        form("DEFINE", "QLOCAL", Define(Qlocal), DEFINE),
+        form("DEFINE", "QREMOTE", Define(Qremote), DEFINE),
+        form("DELETE", "CHANNEL", Delete(Channel), IGNSTATE),
+        form("DELETE", "LISTENER", Delete(Listener), IGNSTATE),
+        form("DELETE", "QLOCAL", Delete(Qlocal), "(name) [PURGE] [IGNSTATE(YES)]"),
+        form("DELETE", "QREMOTE", Delete(Qremote), IGNSTATE),
+        form("DISPLAY", "CHANNEL", Display(Objects(Channel)), "(generic name) [CHLTYPE(type)] [WHERE(...)] [ALL | keywords]"),
+        form("DISPLAY", "CHSTATUS", Display(ChannelStatus), "(generic name) [CURRENT | SAVED] [WHERE(...)] [ALL | keywords]"),
+        form("DISPLAY", "LISTENER", Display(Objects(Listener)), DISPLAY),
+        form("DISPLAY", "LSSTATUS", Display(ListenerStatus), DISPLAY),
+        form("DISPLAY", "QLOCAL", Display(Objects(Qlocal)), DISPLAY),
+        form("DISPLAY", "QMGR", Display(Objects(Qmgr)), " [ALL | keywords]"),
+        form("DISPLAY", "QMSTATUS", Display(QueueManagerStatus), " [ALL | keywords]"),
+        form("DISPLAY", "QREMOTE", Display(Objects(Qremote)), DISPLAY),
+        form("DISPLAY", "QSTATUS", Display(QueueStatus), DISPLAY),
+        form("DISPLAY", "QUEUE", Display(Objects(Queue)), "(generic name) [TYPE(type)] [WHERE(...)] [ALL | keywords]"),
+        form("RESET", "CHANNEL", ResetChannel, "(name) [SEQNUM(n)]"),
+        form("RESOLVE", "CHANNEL", ResolveChannel, "(name) ACTION(COMMIT | BACKOUT) [SEQNUM(n)]"),
+        form("START", "CHANNEL", StartChannel, IGNSTATE),
+        form("START", "LISTENER", StartListener, IGNSTATE),
+        form("STOP", "CHANNEL", StopChannel, "(name) [MODE(QUIESCE | FORCE | TERMINATE)] [STATUS(STOPPED | INACTIVE)] [IGNSTATE(YES)]"),
+        form("STOP", "LISTENER", StopListener, IGNSTATE),
+    ]
+};
+
+const VERB_SYNONYMS: &[(&str, &str)] = &[
+    ("ALT", "ALTER"),
+    ("DEF", "DEFINE"),
+    ("DIS", "DISPLAY"),
+    ("REF", "REFRESH"),
+    ("STA", "START"),
+];
+
+const NOUN_SYNONYMS: &[(&str, &str)] = &[
+    ("CHL", "CHANNEL"),
+    ("CHS", "CHSTATUS"),
+    ("LSTR", "LISTENER"),
+    ("NL", "NAMELIST"),
+    ("PRO", "PROCESS"),
+    ("Q", "QUEUE"),
+    ("QA", "QALIAS"),
+    ("QL", "QLOCAL"),
+    ("QM", "QMODEL"),
+    ("QR", "QREMOTE"),
+    ("QS", "QSTATUS"),
+    ("SEC", "SECURITY"),
+];
+
+const VERBS_NOT_OFFERED: &[&str] = &["PING", "PURGE", "REFRESH", "RESUME", "SET", "SUSPEND"];
+
+/// IBM MQ's types that no form takes, and its forms that we lack for a type that we have.
+#[rustfmt::skip]
+const NOT_OFFERED: &[&str] = &[
+    "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "CLUSQMGR", "CLUSTER",
+    "COMMINFO", "CONN", "ENTAUTH", "NAMELIST", "POLICY", "PROCESS", "PUBSUB", "QALIAS", "QCLUSTER",
+    "QMODEL", "SBSTATUS", "SECURITY", "SERVICE", "SUB", "SVSTATUS", "TCLUSTER", "TOPIC",
+    "TOPICSTR", "TPSTATUS", "RESET QMGR",
+];
+
+/// The form that a command's first two keywords name.
+pub(crate) fn form(verb: &Word, noun: Option<&Word>) -> Result<&'static Form, Fault> {
+    let full_verb = spelled_out(&verb.text, VERB_SYNONYMS);
+    let forms = FORMS.iter().filter(|form| form.verb == full_verb);
+    let nouns: Vec<_> = forms.clone().map(|form| form.noun).collect();
+    if nouns.is_empty() {
+        return Err(unknown_verb(full_verb, &verb.span));
+    }
+    let choices = format!("{full_verb} takes {}.", nouns.join(", "));
+    let Some(noun) = noun else {
+        let cause = format!("{full_verb} needs a type");
+        return Err(Fault::because(
+            Reason::PARM_MISSING,
+            &verb.span,
+            cause,
+            choices,
+        ));
+    };
+    let full_noun = full_noun(&noun.text);
+    if let Some(form) = forms.clone().find(|form| form.noun == full_noun) {
+        return Ok(form);
+    }
+    let both = format!("{full_verb} {full_noun}");
+    if NOT_OFFERED.contains(&full_noun) || NOT_OFFERED.contains(&both.as_str()) {
+        return Err(Fault::not_offered(&noun.span, &both, choices));
+    }
+    if FORMS.iter().any(|form| form.noun == full_noun) {
+        let cause = format!("{full_verb} does not apply to {full_noun}");
+        return Err(Fault::syntax(&noun.span, cause, choices));
+    }
+    let cause = format!("unknown type {} for {full_verb}", excerpt(full_noun));
+    let remedy = suggestion(full_noun, nouns).unwrap_or(choices);
+    Err(Fault::syntax(&noun.span, cause, remedy))
+}
+
+/// A type's keyword, given it or its synonym.
+pub(crate) fn full_noun(noun: &str) -> &str {
+    spelled_out(noun, NOUN_SYNONYMS)
+}
+
+fn spelled_out<'a>(keyword: &'a str, synonyms: &[(&str, &'static str)]) -> &'a str {
+    let synonym = synonyms.iter().find(|(short, _)| *short == keyword);
+    synonym.map_or(keyword, |(_, full)| full)
+}
+
+fn unknown_verb(verb: &str, span: &Span) -> Fault {
+    let mut verbs: Vec<_> = FORMS.iter().map(|form| form.verb).collect();
+    verbs.dedup();
+    let choices = format!("The commands are {}.", verbs.join(", "));
+    if VERBS_NOT_OFFERED.contains(&verb) {
+        return Fault::not_offered(span, &format!("the command {verb}"), choices);
+    }
+    let cause = format!("unknown command {}", excerpt(verb));
+    Fault::syntax(span, cause, suggestion(verb, verbs).unwrap_or(choices))
+}
