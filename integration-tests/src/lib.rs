@@ -1,1 +1,19 @@
-//! Tests and the benchmark, on real processes.
+//! Runs real `ferry` processes for the tests and the benchmark, and audits what they deliver.
+//!
+//! The harness panics when it cannot do as asked. Dropping its values ends their processes and
+//! removes their files; during a panic, they print their logs first.
+
+pub mod audit;
+mod binary;
+mod command;
+pub mod numbered;
+mod port;
+mod queue_manager;
+mod root;
+mod wait;
+
+pub use command::{Outcome, run};
+pub use port::Port;
+pub use queue_manager::{QueueManager, lines};
+pub use root::Root;
+pub use wait::{PATIENCE, block_on, wait_for, wait_until};

@@ -1,0 +1,82 @@
+//! Measures FerryMQ on real processes, audits what arrived, and checks the targets.
+
+mod backlog;
+mod bare_loop;
+mod clients;
+mod machine;
+mod transfer;
+
+use std::{error::Error, fs, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, ValueEnum, value_parser};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// Measures FerryMQ, and fails if an audit fails or a target is missed. FERRY_BIN names another
+/// `ferry` to measure than this checkout's.
+#[derive(Parser)]
+struct Settings {
+    /// Run one part
+    #[arg(long, value_name = "PART")]
+    only: Option<Part>,
+    /// Messages in each round of the transfer, and of the bare loop
+    #[arg(long, default_value_t = 300_000, value_parser = value_parser!(u64).range(1..))]
+    messages: u64,
+    /// Measured rounds, which follow one to warm up
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..))]
+    rounds: u64,
+    /// Messages sent one at a time, for the unloaded latency
+    #[arg(long, default_value_t = 5_000, value_parser = value_parser!(u64).range(1..))]
+    singles: u64,
+    /// Messages left waiting on the transmission queue
+    #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1..))]
+    backlog: u64,
+    /// Where to keep the data, which must be on a real disk [default: target/bench]
+    #[arg(long, value_name = "DIR")]
+    directory: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    /// Rate and latency from A to B, against a bare loop of RocksDB writes
+    Transfer,
+    /// Memory and restart time with a deep transmission queue
+    Backlog,
+}
+
+fn main() -> ExitCode {
+    match run(&Settings::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("ferry-bench: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether every target was met.
+fn run(settings: &Settings) -> Result<bool> {
+    let default = || concat!(env!("CARGO_MANIFEST_DIR"), "/../target/bench").into();
+    let directory = settings.directory.clone().unwrap_or_else(default);
+    fs::create_dir_all(&directory)?;
+    let directory = directory.canonicalize()?;
+    machine::describe(&directory)?;
+
+    let mut met = true;
+    if settings.only.is_none_or(|part| part == Part::Transfer) {
+        met &= transfer::run(settings, &directory)?;
+    }
+    if settings.only.is_none_or(|part| part == Part::Backlog) {
+        met &= backlog::run(settings.backlog, &directory)?;
+    }
+    Ok(met)
+}
+
+fn report_target(met: bool, target: &str) -> bool {
+    println!("  {}: {target}", if met { "Met" } else { "MISSED" });
+    met
+}

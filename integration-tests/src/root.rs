@@ -1,0 +1,69 @@
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use tempfile::TempDir;
+
+use crate::{Outcome, QueueManager, binary, run};
+
+/// A temporary data root. It lasts as long as any of its queue managers.
+#[derive(Clone, Debug)]
+pub struct Root(Arc<TempDir>);
+
+impl Root {
+    pub fn temporary() -> Self {
+        Self::under(&env::temp_dir())
+    }
+
+    pub fn under(parent: &Path) -> Self {
+        Self(Arc::new(TempDir::with_prefix_in("ferry-", parent).unwrap()))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// `ca.pem`, `admin.pem` or `admin.key`.
+    pub fn authority_file(&self, name: &str) -> PathBuf {
+        self.path().join("ca").join(name)
+    }
+
+    /// Creates a queue manager that will listen on a free loopback port.
+    pub fn create(&self, name: &str) -> QueueManager {
+        QueueManager::create(self.clone(), name)
+    }
+
+    pub fn start(&self, name: &str) -> QueueManager {
+        let mut queue_manager = self.create(name);
+        queue_manager.start();
+        queue_manager
+    }
+
+    /// Running queue managers A and B, where ORDERS on A leads to ORDERS on B.
+    pub fn two_sites(&self) -> (QueueManager, QueueManager) {
+        let (a, b) = (self.start("A"), self.start("B"));
+        b.define_receiving_end();
+        a.define_sending_end(b.port().number());
+        (a, b)
+    }
+
+    #[track_caller]
+    pub fn ferry(&self, arguments: &[&str], input: &str) -> Outcome {
+        run(self.command().args(arguments), input)
+    }
+
+    /// `ferry` in this data root, with none of the user's own settings but FERRY_LOG.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(binary::path());
+        for (name, _) in env::vars_os() {
+            if name.to_string_lossy().starts_with("FERRY_") && name != "FERRY_LOG" {
+                command.env_remove(name);
+            }
+        }
+        command.env("FERRY_HOME", self.path());
+        command
+    }
+}
