@@ -130,9 +130,8 @@ impl Assembler {
         }
         match (self.line.part, c) {
             (Part::Indent, _) if c.is_whitespace() => {
-                if self.line.indent.len() <= MAX_COMMAND_BYTES {
-                    self.line.indent.push(c);
-                }
+                let has_room = self.line.indent.len() <= MAX_COMMAND_BYTES;
+                self.line.indent.extend(has_room.then_some(c));
             }
             (Part::Indent, '*') => self.line.part = Part::Comment,
             (Part::Indent, _) => {

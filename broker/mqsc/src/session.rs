@@ -155,18 +155,17 @@ impl Session {
         self.not_processed += 1;
         let already_done = command.request.was_already_done(&error);
         let kind = match (&command.request, error.reason()) {
-            (Request::Define(_), _) if already_done => FailureKind::Repeated,
-            (Request::StartChannel(_) | Request::StartListener(_), _) if already_done => {
-                error = error.with_remedy("Add IGNSTATE(YES) if that is acceptable.");
+            (Request::Define(_) | Request::StartChannel(_) | Request::StartListener(_), _)
+                if already_done =>
+            {
                 FailureKind::Repeated
-            }
-            _ if already_done => {
-                error = error.with_remedy("Check the name, or add IGNSTATE(YES) to accept that.");
-                FailureKind::Refused
             }
             (_, Reason::CONNECTION_BROKEN | Reason::Q_MGR_STOPPING) => FailureKind::Disconnected,
             _ => FailureKind::Refused,
         };
+        if already_done && !matches!(command.request, Request::Define(_)) {
+            error = error.with_remedy("If that is expected, add IGNSTATE(YES).");
+        }
         let heading = messages::failure_line(&error);
         let failure = self.failure(kind, statement, Fault::new(&command.subject, error));
         Outcome {

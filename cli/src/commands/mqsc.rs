@@ -85,20 +85,22 @@ pub async fn apply_file(
     for statement in statements() {
         let outcome = session.run(&statement).await;
         if let Some(warning) = outcome.warning {
-            tracing::warn!(%queue_manager, "{warning}");
+            tracing::warn!(qmgr = %queue_manager, "{warning}");
         }
         match outcome.failure {
             Some(failure) if failure.kind == FailureKind::Repeated => {
                 let (place, cause) = (failure.place, failure.error.cause());
-                tracing::warn!(%queue_manager, "{place}: {cause}, and is left as it is");
+                tracing::warn!(qmgr = %queue_manager, "{place}: {cause}, and is left as it is");
             }
             Some(failure) => return Err(failure.to_error()),
             None if outcome.ends => break,
-            None => tracing::debug!(%queue_manager, answer = ?outcome.text, "ran an MQSC command"),
+            None => {
+                tracing::debug!(qmgr = %queue_manager, answer = ?outcome.text, "ran an MQSC command")
+            }
         }
         commands += 1;
     }
-    tracing::info!(%queue_manager, file = ?source, commands, "applied an MQSC script");
+    tracing::info!(qmgr = %queue_manager, file = ?source, commands, "applied an MQSC script");
     Ok(())
 }
 
@@ -260,4 +262,43 @@ fn unreadable(source: &str, fault: &dyn Display) -> Error {
     let cause = format!("the script {source:?} cannot be read ({fault})");
     Error::new(Reason::ENVIRONMENT_ERROR, cause)
         .with_remedy("Check that it is the right file, and that you may read it.")
+}
+
+#[cfg(test)]
+mod tests {
+    use ferrymq_broker::{QueueManager, RunOptions};
+    use ferrymq_proto::DataRoot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_start_up_script_is_checked_first_and_may_be_repeated() {
+        let home = tempfile::tempdir().unwrap();
+        let (root, name) = (DataRoot::new(home.path()), "QM".parse().unwrap());
+        ferrymq_broker::create(&root, &name, None).unwrap();
+        let opened = QueueManager::open(&root, &name, RunOptions::default()).await;
+        let queue_manager = opened.unwrap();
+        let channel = queue_manager.admin_channel().await.unwrap();
+        let path = home.path().join("s.mqsc");
+        let apply = async |script: &str| {
+            std::fs::write(&path, script).unwrap();
+            apply_file(channel.clone(), &name, &path).await
+        };
+
+        let error = apply("DEF QL(A)\nDEF QL(B) MAXDEPHT(1)").await.unwrap_err();
+        assert!(error.cause().contains("s.mqsc:2:11: unknown"), "{error}");
+        let error = apply("\nALTER QL(A)").await.unwrap_err();
+        assert!(
+            error.cause().contains("s.mqsc:2:10: queue A is not"),
+            "{error}"
+        );
+
+        apply("DEF QL(A) MAXDEPTH(11)").await.unwrap();
+        apply("DEF QL(A) MAXDEPTH(22)\nEND\nnot MQSC")
+            .await
+            .unwrap();
+        let dumped = ferrymq_mqsc::dump(channel.clone()).await.unwrap();
+        assert!(dumped.contains("MAXDEPTH(11)"), "{dumped}");
+        queue_manager.serve(async {}).await.unwrap();
+    }
 }
