@@ -33,7 +33,7 @@ fn backlog(count: u32) -> Rig {
 
 fn by_correl_id(number: u32) -> v1::Get {
     v1::Get {
-        selector: Some(v1::Selector {
+        selection: Some(v1::Selection {
             correl_id: id(number).to_wire(),
             ..Default::default()
         }),

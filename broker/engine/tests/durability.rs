@@ -17,7 +17,7 @@ fn a_persistent_put_is_answered_and_seen_only_once_durable() {
         consumer,
         v1::Get {
             wait_ms: -1,
-            syncpoint: true,
+            syncpoint: v1::Syncpoint::Always.into(),
             ..Default::default()
         },
     );
@@ -94,7 +94,7 @@ fn only_committed_persistent_messages_survive_a_crash() {
     rig.get(
         open_unit,
         v1::Get {
-            syncpoint: true,
+            syncpoint: v1::Syncpoint::Always.into(),
             ..Default::default()
         },
     )

@@ -19,7 +19,7 @@ fn at_priority(body: &str, priority: u32) -> Message {
 
 fn syncpoint() -> v1::Get {
     v1::Get {
-        syncpoint: true,
+        syncpoint: v1::Syncpoint::Always.into(),
         ..Default::default()
     }
 }
@@ -201,7 +201,7 @@ fn a_wait_ends_at_its_deadline_a_cancel_or_an_inhibit() {
 fn an_arrival_goes_to_the_waiter_that_matches_its_id() {
     let mut rig = Rig::with_queue("");
     let (anyone, requester, producer) = (rig.open("Q"), rig.open("Q"), rig.open("Q"));
-    let selector = Some(v1::Selector {
+    let selection = Some(v1::Selection {
         correl_id: vec![7],
         ..Default::default()
     });
@@ -209,7 +209,7 @@ fn an_arrival_goes_to_the_waiter_that_matches_its_id() {
     let matching = rig.send_get(
         requester,
         v1::Get {
-            selector,
+            selection,
             ..waiting(-1)
         },
     );
@@ -301,8 +301,14 @@ fn exclusive_input_shuts_others_out() {
         reason(rig.try_open(session, "Q", input(v1::Input::Exclusive))),
         Reason::OBJECT_IN_USE
     );
-    rig.call(session, Verb::Close(v1::Close { handle: shared.id }))
-        .unwrap();
+    rig.call(
+        session,
+        Verb::Close(v1::Close {
+            handle: shared.id,
+            ..Default::default()
+        }),
+    )
+    .unwrap();
     let exclusive = rig
         .try_open(session, "Q", input(v1::Input::Exclusive))
         .unwrap();

@@ -7,14 +7,15 @@ use ferrymq_proto::{
     ChannelName, Error, Timestamp,
     v1::{self, ObjectType, admin_server::Admin},
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 use tonic::{Request, Response, Status};
 
 use crate::{network::Listeners, runner::EngineHandle};
 
 /// STOP CHANNEL waits this long for the agent, so that a script's next command finds it stopped.
 const CHANNEL_STOP_TIME: Duration = Duration::from_secs(15);
-const CHANNEL_STOP_POLL: Duration = Duration::from_millis(5);
+const INDEXING_TIME: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(10);
 
 pub struct AdminService {
     engine: EngineHandle,
@@ -75,13 +76,29 @@ impl AdminService {
         reports.into_iter().map(complete).collect()
     }
 
+    /// Gives an index that status has just asked for a moment to be built.
+    async fn queue_reports(&self, pattern: String) -> Result<Vec<QueueReport>, Error> {
+        let give_up = Instant::now() + INDEXING_TIME;
+        loop {
+            let pattern = pattern.clone();
+            let reports = self
+                .engine
+                .read(move |engine| engine.queue_reports(&pattern))
+                .await?;
+            if Instant::now() >= give_up || !reports.iter().any(|report| report.indexing) {
+                return Ok(reports);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
     async fn stop_channel_and_wait(&self, request: v1::StopChannelRequest) -> Result<(), Error> {
         let channel: ChannelName = request.name.parse()?;
         self.engine
             .change(move |engine| engine.stop_channel(&request))
             .await?;
-        let give_up = tokio::time::Instant::now() + CHANNEL_STOP_TIME;
-        while tokio::time::Instant::now() < give_up {
+        let give_up = Instant::now() + CHANNEL_STOP_TIME;
+        while Instant::now() < give_up {
             let channel = channel.clone();
             if !self
                 .engine
@@ -90,7 +107,7 @@ impl AdminService {
             {
                 break;
             }
-            tokio::time::sleep(CHANNEL_STOP_POLL).await;
+            tokio::time::sleep(POLL).await;
         }
         Ok(())
     }
@@ -194,10 +211,7 @@ impl Admin for AdminService {
         &self,
         request: Request<v1::ListQueueStatusRequest>,
     ) -> Answer<v1::ListQueueStatusResponse> {
-        let reports = self
-            .engine
-            .read(move |engine| engine.queue_reports(&request.get_ref().name))
-            .await;
+        let reports = self.queue_reports(request.into_inner().name).await;
         let queues = self.with_ages(answer(reports)?.into_inner()).await;
         answer(Ok(v1::ListQueueStatusResponse { queues }))
     }

@@ -219,6 +219,13 @@ impl<'a> PageEdit<'a> {
             .filter_map(|(_, entry)| entry.expires());
         self.page.earliest_expiry = expiries.chain(self.page.earliest_expiry).min();
 
+        for (slot, entry) in &self.arrivals {
+            match entry.is_grouped() {
+                true => self.page.grouped.insert(*slot),
+                false => self.page.grouped.remove(*slot),
+            };
+        }
+
         let mut added = 0;
         for mut consecutive in self.arrivals.chunk_by(|a, b| a.0 + 1 == b.0) {
             while let Some(&(start, _)) = consecutive.first() {

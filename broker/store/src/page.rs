@@ -13,6 +13,8 @@ pub struct Page {
     /// Stored, and not removed.
     pub held: Slots,
     pub published: Slots,
+    /// It may still name slots that are no longer held.
+    pub grouped: Slots,
     pub run_starts: Slots,
     /// Removals do not raise it.
     pub earliest_expiry: Option<Timestamp>,
@@ -30,6 +32,7 @@ impl Page {
         Ok(Self {
             held: published | slots_from_words(&stored.unpublished)?,
             published,
+            grouped: slots_from_words(&stored.grouped)?,
             run_starts: slots_from_words(&stored.run_starts)?,
             earliest_expiry: stored.earliest_expiry_us.map(Timestamp::from_micros),
             backout_counts: stored.backouts.iter().map(backout).collect(),
@@ -45,6 +48,7 @@ impl Page {
         let stored = stored::Page {
             published: words(self.published),
             unpublished: words(self.held - self.published),
+            grouped: words(self.grouped & self.held),
             run_starts: words(self.run_starts),
             earliest_expiry_us: self.earliest_expiry.map(Timestamp::as_micros),
             backouts: self.backout_counts.iter().map(backout).collect(),
@@ -58,6 +62,7 @@ impl Page {
             queue: id.queue,
             number: id.number,
             published: self.published,
+            grouped: self.grouped & self.published,
             earliest_expiry: self.earliest_expiry,
             backout_counts: self.backout_counts.clone(),
         }

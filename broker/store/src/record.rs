@@ -1,7 +1,7 @@
 //! The keys and values of records.
 
 use ferrymq_commit_stream::{
-    ChannelControl, Claim, Claimed, LinkKey, Place, QueueId, Record, RecordKey,
+    ChannelControl, Claim, Claimed, ClientKey, LinkKey, Place, QueueId, Record, RecordKey,
 };
 use ferrymq_proto::{
     link::{BatchId, Incarnation, Partner, Position},
@@ -35,6 +35,12 @@ pub fn key(key: &RecordKey) -> Vec<u8> {
         RecordKey::Claim(link, first_sequence) => {
             push_link(&mut bytes, 6, link);
             bytes.extend(first_sequence.to_be_bytes());
+        }
+        RecordKey::ClientOperation(client) => {
+            bytes.push(7);
+            bytes.extend((client.user.len() as u32).to_be_bytes());
+            bytes.extend(client.user.as_bytes());
+            bytes.extend(client.name.as_bytes());
         }
     }
     bytes
@@ -72,6 +78,13 @@ pub fn encode(record: &Record) -> Vec<u8> {
             queue: claim.queue.0,
             messages: claim.messages.iter().map(claimed).collect(),
         }),
+        Record::ClientOperation { client, operation } => {
+            Kind::ClientOperation(stored::ClientOperation {
+                user: client.user.clone(),
+                name: client.name.clone(),
+                operation: *operation,
+            })
+        }
     };
     stored::Record { kind: Some(kind) }.encode_to_vec()
 }
@@ -107,6 +120,14 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
         Kind::Confirmed(stored) => Record::Confirmed {
             link: decode_link(stored.link)?,
             position: decode_position(stored.position.unwrap_or_default()),
+        },
+        Kind::ClientOperation(stored::ClientOperation {
+            user,
+            name,
+            operation,
+        }) => Record::ClientOperation {
+            client: ClientKey { user, name },
+            operation,
         },
         Kind::Claim(stored) => Record::Claim {
             link: decode_link(stored.link)?,

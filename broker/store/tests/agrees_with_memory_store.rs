@@ -173,6 +173,7 @@ impl Stream {
         body.truncate(length);
         let mut message = Message::new(body);
         message.descriptor.feedback = self.random.random();
+        message.descriptor.flags.0 = [0, 0, 1, 2, 8][self.random.random_range(0..5)];
         if self.random.random_ratio(1, 20) {
             let lifetime = Duration::from_millis(self.random.random_range(1..9999));
             message.descriptor.expiry = Some(lifetime);
@@ -206,7 +207,7 @@ impl Stream {
             sequence: random.random(),
             batch: BatchId(random.random()),
         };
-        match random.random_range(0..6) {
+        match random.random_range(0..7) {
             0 => Record::Identity(partner),
             1 => {
                 let kind = Some(v1::value::Kind::Number(random.random()));
@@ -228,6 +229,13 @@ impl Stream {
             },
             3 => Record::Received { link, position },
             4 => Record::Confirmed { link, position },
+            5 => Record::ClientOperation {
+                client: ferrymq_commit_stream::ClientKey {
+                    user: first.into(),
+                    name: second.into(),
+                },
+                operation: position.sequence,
+            },
             _ => {
                 let mut claim = Claim {
                     batch: position.batch,

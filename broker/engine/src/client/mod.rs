@@ -127,7 +127,7 @@ impl Connection {
                 answer.after = state.queues.journal.open_commit();
             }
             (Err(error), _) if is_put => {
-                drop(self.client.failed_put.get_or_insert_with(|| error.clone()))
+                self.client.failed_put.get_or_insert_with(|| error.clone());
             }
             (Err(error), _) if is_last => {
                 let cause = format!("the unit of work was backed out, because {}", error.cause());

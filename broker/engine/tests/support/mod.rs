@@ -217,11 +217,11 @@ impl Rig {
         self.admin(|engine| engine.delete_object(&request))
     }
 
-    pub fn status(&self, queue: &str) -> v1::QueueStatus {
+    pub fn status(&mut self, queue: &str) -> v1::QueueStatus {
         self.engine.queue_reports(queue).remove(0).status
     }
 
-    pub fn depth(&self, queue: &str) -> u64 {
+    pub fn depth(&mut self, queue: &str) -> u64 {
         self.status(queue).depth
     }
 
@@ -255,6 +255,7 @@ impl Rig {
             requests: vec![v1::Request {
                 id: self.counter,
                 verb: Some(verb),
+                ..Default::default()
             }],
         });
         self.counter
@@ -297,7 +298,7 @@ impl Rig {
                 ..open
             }),
         )? {
-            Outcome::Opened { handle, .. } => Ok(Handle {
+            Outcome::Opened(v1::Opened { handle, .. }) => Ok(Handle {
                 session,
                 id: handle,
             }),
@@ -335,6 +336,7 @@ impl Rig {
             handle: handle.id,
             message: Some(message.to_wire()),
             syncpoint,
+            ..Default::default()
         };
         self.send(handle.session, Verb::Put(put))
     }
@@ -372,7 +374,7 @@ impl Rig {
         Some(
             self.reply(handle.session, request)?
                 .map(|outcome| match outcome {
-                    Outcome::Message(message) => message,
+                    Outcome::Got { message, .. } => message,
                     other => panic!("{other:?}"),
                 }),
         )
@@ -402,6 +404,34 @@ impl Rig {
             session: handle.session,
         });
         messages.iter().map(|message| text(message)).collect()
+    }
+
+    /// Empties the dead-letter queue, giving each message's reason, destination and body.
+    pub fn dead_letters(&mut self) -> Vec<(u32, String, String)> {
+        let handle = self.open("SYSTEM.DEAD.LETTER.QUEUE");
+        let describe = |message: &Arc<Message>| {
+            let letter = message.descriptor.dead_letter.as_ref().unwrap();
+            (
+                letter.reason.code(),
+                letter.destination.as_ref().unwrap().to_string(),
+                text(message),
+            )
+        };
+        self.drain(handle, v1::Get::default())
+            .iter()
+            .map(describe)
+            .collect()
+    }
+
+    pub fn close(&mut self, handle: Handle) {
+        self.call(
+            handle.session,
+            Verb::Close(v1::Close {
+                handle: handle.id,
+                ..Default::default()
+            }),
+        )
+        .unwrap();
     }
 
     pub fn commit(&mut self, session: SessionId) -> Result<Outcome, Error> {

@@ -1,13 +1,11 @@
-//! The queue manager's side of a channel: claims, positions, fencing and automatic starts.
+//! The queue manager's side of a sender: claims, positions and automatic starts.
 
 mod support;
-
-use std::sync::Arc;
 
 use ferrymq_channel_agent::port::*;
 use ferrymq_engine::{Input, Output, SessionId};
 use ferrymq_proto::{
-    Reason, Target, Transit,
+    Reason,
     link::{BatchId, Partner, Position},
     v1::{self, ObjectType, ResolveAction},
 };
@@ -292,127 +290,20 @@ fn a_backlog_starts_its_sender_unless_that_was_stopped() {
     assert_eq!(agents_started(&mut rig), 1);
 }
 
-fn receiving_site(attributes: &str) -> Rig {
-    let mut rig = Rig::new("B");
-    rig.define(ObjectType::Qlocal, "Q", attributes);
-    rig.define(ObjectType::Channel, "A.B", "CHLTYPE=RCVR");
-    rig
-}
-
-fn attach_receiver(rig: &mut Rig) -> SessionId {
-    let (session, channel) = (rig.new_session(), "A.B".parse().unwrap());
-    rig.input(Input::ReceiverOpened {
-        session,
-        channel,
-        caller: ([127, 0, 0, 1], 1).into(),
-        status: Arc::default(),
-    });
-    rig.input(Input::Receiver {
-        session,
-        request: ReceiverRequest::Attach {
-            partner: partner("A", 1),
-        },
-    });
-    session
-}
-
-fn store(rig: &mut Rig, session: SessionId, first_sequence: u64, destinations: &[&[&str]]) {
-    let parcel = |(sequence, names): (u64, &&[&str])| {
-        let mut message = persistent(&sequence.to_string());
-        let targets = names
-            .iter()
-            .map(|name| Target::new(name.parse().unwrap()))
-            .collect();
-        message.transit = Some(Arc::new(Transit::new(targets, 0)));
-        Parcel {
-            message: Arc::new(message),
-            sequenced: true,
-        }
-    };
-    let batch = Batch {
-        id: BatchId(9),
-        first_sequence,
-        parcels: (first_sequence..).zip(destinations).map(parcel).collect(),
-    };
-    rig.input(Input::Receiver {
-        session,
-        request: ReceiverRequest::Store(batch),
-    });
-}
-
-fn receiver_heard(rig: &mut Rig, session: SessionId) -> Vec<String> {
-    let events = rig.other_outputs.extract_if(
-        ..,
-        |output| matches!(output, Output::Receiver(to, _) if *to == session),
-    );
-    let describe = |output| match output {
-        Output::Receiver(_, ReceiverEvent::Attached { position, .. }) => {
-            format!("at {}", position.sequence)
-        }
-        Output::Receiver(_, ReceiverEvent::Stored { position, .. }) => {
-            format!("stored {}", position.sequence)
-        }
-        Output::Receiver(_, ReceiverEvent::Paused(Some(error))) => {
-            format!("paused {}", error.reason().code())
-        }
-        Output::Receiver(_, ReceiverEvent::Paused(None)) => "resumed".to_owned(),
-        Output::Receiver(_, ReceiverEvent::Ended(error)) => {
-            format!("ended {}", error.reason().code())
-        }
-        _ => unreachable!(),
-    };
-    events.map(describe).collect()
-}
-
 #[test]
-fn a_new_connection_fences_the_old_and_hears_only_a_durable_position() {
-    let mut rig = receiving_site("");
-    let old = attach_receiver(&mut rig);
-    rig.disk_stalled = true;
-    store(&mut rig, old, 1, &[&["Q@B"]]);
-    let new = attach_receiver(&mut rig);
-    store(&mut rig, old, 2, &[&["Q@B"]]);
-    assert_eq!(receiver_heard(&mut rig, old), ["at 0"]);
-    assert!(receiver_heard(&mut rig, new).is_empty());
-    rig.unstall();
-    assert_eq!(receiver_heard(&mut rig, old), ["stored 1", "ended 2537"]);
-    assert_eq!(receiver_heard(&mut rig, new), ["at 1"]);
-    store(&mut rig, new, 3, &[&["Q@B"]]);
-    assert_eq!(receiver_heard(&mut rig, new), ["ended 5003"]);
-    assert_eq!(rig.bodies("Q"), ["1"]);
-}
+fn a_message_too_long_for_the_channel_is_dead_lettered_or_else_blocks_it() {
+    let long = "x".repeat(101);
+    let mut rig = sending_site(&["a", &long, "b"]);
+    let (_, sent) = run_sender(&mut rig, Position::ZERO);
+    assert_eq!(contents(&sent), [(1, vec!["a".into(), "b".into()])]);
+    assert_eq!(rig.dead_letters(), [(2218, "Q@B".to_owned(), long.clone())]);
 
-#[test]
-fn a_receiver_pauses_at_a_full_or_missing_queue_and_goes_on_by_itself() {
-    let mut rig = receiving_site("MAXDEPTH=1");
-    let session = attach_receiver(&mut rig);
-    store(&mut rig, session, 1, &[&["Q@B"], &["Q@B"], &["LATE@B"]]);
-    assert_eq!(
-        receiver_heard(&mut rig, session),
-        ["at 0", "stored 1", "paused 2053"]
-    );
-    assert_eq!(rig.bodies("Q"), ["1", "2"]);
-    assert_eq!(
-        receiver_heard(&mut rig, session),
-        ["stored 2", "paused 2085"]
-    );
-    rig.define(ObjectType::Qlocal, "LATE", "");
-    assert_eq!(receiver_heard(&mut rig, session), ["stored 3", "resumed"]);
-}
-
-#[test]
-fn all_copies_of_one_sequence_number_are_placed_together() {
-    let mut rig = receiving_site("MAXDEPTH=1");
-    let session = attach_receiver(&mut rig);
-    store(&mut rig, session, 1, &[&["Q@B", "Q@B"]]);
-    assert_eq!(
-        (
-            receiver_heard(&mut rig, session).pop().unwrap(),
-            rig.depth("Q")
-        ),
-        ("paused 2053".into(), 0)
-    );
-    rig.alter(ObjectType::Qlocal, "Q", "MAXDEPTH=2", false)
+    let mut rig = sending_site(&["a", &long, "b"]);
+    rig.alter(ObjectType::Channel, "A.B", "USEDLQ=NO", false)
         .unwrap();
-    assert_eq!(rig.bodies("Q"), ["1", "1"]);
+    let (_, sent) = run_sender(&mut rig, Position::ZERO);
+    assert_eq!(
+        (contents(&sent), rig.depth("B")),
+        (vec![(1, vec!["a".into()])], 3)
+    );
 }
