@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ferrymq_objects::{Domain, Kind, Role, Value};
+use ferrymq_objects::{Attribute, Domain, Kind, Role, Value};
 use ferrymq_proto::{
     Reason,
     v1::{self, ObjectType, ResolveAction},
@@ -146,8 +146,7 @@ fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fa
         Action::Alter(object_type) => Request::Alter(v1::AlterObjectRequest {
             r#type: object_type.into(),
             name,
-            force: !matches!(object_type, ObjectType::Channel | ObjectType::Listener)
-                && given.bare("FORCE")?.is_some(),
+            force: takes_force(object_type) && given.bare("FORCE")?.is_some(),
             attributes: attributes(object_type, &span, given)?,
         }),
         Action::Delete(object_type) => {
@@ -188,6 +187,12 @@ fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fa
     })
 }
 
+/// Open handles depend on the definitions of these types.
+fn takes_force(object_type: ObjectType) -> bool {
+    use ObjectType::{Qalias, Qlocal, Qmgr, Qremote};
+    matches!(object_type, Qalias | Qlocal | Qmgr | Qremote)
+}
+
 fn like(object_type: ObjectType, given: &mut Parameters) -> Result<String, Fault> {
     let Some(like) = given.value("LIKE")? else {
         return Ok(String::new());
@@ -224,12 +229,35 @@ fn attributes(
                 written.map(|it| accept(it.keyword)).transpose()?
             }
             (_, Domain::Flag { .. }) => given.flag(keyword)?.map(Value::Flag),
-            _ => given.value(keyword)?.map(accept).transpose()?,
+            (_, Domain::Names { .. }) => {
+                let written = given.attribute(attribute)?;
+                written.map(|it| list(attribute, it)).transpose()?
+            }
+            _ => {
+                let written = given.attribute(attribute)?;
+                written.map(|it| accept(it.into_value()?)).transpose()?
+            }
         };
         attributes.extend(value.map(|value| (keyword.to_owned(), value.to_wire())));
     }
     given.finish_attributes(object_type, &kind.to_string())?;
     Ok(attributes)
+}
+
+/// Each item is checked alone first, so that a fault points at it.
+fn list(attribute: &Attribute, written: Parameter) -> Result<Value, Fault> {
+    let accept = |value: Value, span: &Span| {
+        attribute
+            .accept(&value)
+            .map_err(|error| Fault::new(span, error))
+    };
+    let span = written.keyword.span.clone();
+    let mut items = Vec::new();
+    for item in written.into_values()? {
+        accept(Value::Text(item.text.clone()), &item.span)?;
+        items.push(item.text);
+    }
+    accept(Value::List(items), &span)
 }
 
 fn resolve(

@@ -1,9 +1,7 @@
 //! Makes a command's call on the admin service.
 
 use ferrymq_proto::{
-    Error, MAX_FRAME_BYTES, Reason,
-    log_ids::LogId,
-    v1::{ObjectType, admin_client::AdminClient},
+    Error, MAX_FRAME_BYTES, Reason, log_ids::LogId, v1::admin_client::AdminClient,
 };
 use tonic::{Response, Status, transport::Channel};
 
@@ -94,19 +92,10 @@ impl Request {
 
     fn success(&self) -> LogId {
         use messages::*;
-        let by_type = |object_type, [queue, channel, listener]: [LogId; 3]| match object_type {
-            ObjectType::Queue | ObjectType::Qlocal | ObjectType::Qremote => queue,
-            ObjectType::Channel => channel,
-            ObjectType::Listener => listener,
-            ObjectType::Qmgr | ObjectType::Unspecified => QUEUE_MANAGER_CHANGED,
-        };
-        let created = [QUEUE_CREATED, CHANNEL_CREATED, LISTENER_CREATED];
-        let changed = [QUEUE_CHANGED, CHANNEL_CHANGED, LISTENER_CHANGED];
-        let deleted = [QUEUE_DELETED, CHANNEL_DELETED, LISTENER_DELETED];
         match self {
-            Self::Define(request) => by_type(request.r#type(), created),
-            Self::Alter(request) => by_type(request.r#type(), changed),
-            Self::Delete(request) => by_type(request.r#type(), deleted),
+            Self::Define(request) => of_type(request.r#type()).created,
+            Self::Alter(request) => of_type(request.r#type()).changed,
+            Self::Delete(request) => of_type(request.r#type()).deleted,
             Self::Display(query) => query.heading(),
             Self::ClearQueue(_) => QUEUE_CLEARED,
             Self::StartChannel(_) => CHANNEL_STARTING,

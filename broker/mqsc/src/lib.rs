@@ -15,6 +15,8 @@ mod messages;
 mod parameters;
 mod script;
 mod session;
+#[cfg(test)]
+mod testing;
 mod vocabulary;
 
 pub use assembler::{Assembler, Line, MAX_COMMAND_BYTES, Statement};

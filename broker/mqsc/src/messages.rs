@@ -1,6 +1,6 @@
 //! The messages that answer commands. Scripts match on their ids, which are `runmqsc`'s.
 
-use ferrymq_proto::{Error, Reason, log_ids::LogId};
+use ferrymq_proto::{Error, Reason, log_ids::LogId, v1::ObjectType};
 
 const NOTHING_TO_DO: &str = "Nothing needs doing.";
 
@@ -21,6 +21,9 @@ messages! {
     QUEUE_CREATED "AMQ8006I" "FerryMQ queue created.";
     QUEUE_DELETED "AMQ8007I" "FerryMQ queue deleted.";
     QUEUE_CHANGED "AMQ8008I" "FerryMQ queue changed.";
+    PROCESS_CREATED "AMQ8010I" "FerryMQ process created.";
+    PROCESS_DELETED "AMQ8011I" "FerryMQ process deleted.";
+    PROCESS_CHANGED "AMQ8012I" "FerryMQ process changed.";
     CHANNEL_CREATED "AMQ8014I" "FerryMQ channel created.";
     CHANNEL_DELETED "AMQ8015I" "FerryMQ channel deleted.";
     CHANNEL_CHANGED "AMQ8016I" "FerryMQ channel changed.";
@@ -43,6 +46,7 @@ messages! {
     LIKE_WRONG_TYPE "AMQ8152E" "Source FerryMQ object has different type." "Name one of the same type in LIKE.";
     CHANNEL_NOT_FOUND "AMQ8227E" "Channel not found." "Check the name: MQSC folds unquoted names to upper case.";
     SYNTAX_ERROR "AMQ8405I" "Syntax error detected at or near end of command segment below:-" "Correct the command at the line and column given.";
+    PROCESS_DETAILS "AMQ8407I" "Display Process details.";
     QUEUE_MANAGER_DETAILS "AMQ8408I" "Display Queue Manager details.";
     QUEUE_DETAILS "AMQ8409I" "Display Queue details.";
     CHANNEL_DETAILS "AMQ8414I" "Display Channel details.";
@@ -52,6 +56,10 @@ messages! {
     VALID_COMMANDS "AMQ8426I" "Valid MQSC commands are:";
     VALID_SYNTAX "AMQ8427I" "Valid syntax for the MQSC command:";
     QUEUE_STATUS "AMQ8450I" "Display queue status details.";
+    NAMELIST_DETAILS "AMQ8550I" "Display namelist details.";
+    NAMELIST_CHANGED "AMQ8551I" "FerryMQ namelist changed.";
+    NAMELIST_CREATED "AMQ8552I" "FerryMQ namelist created.";
+    NAMELIST_DELETED "AMQ8553I" "FerryMQ namelist deleted.";
     LISTENER_CHANGED "AMQ8623I" "FerryMQ listener changed.";
     LISTENER_CREATED "AMQ8626I" "FerryMQ listener created.";
     LISTENER_DETAILS "AMQ8630I" "Display listener information details.";
@@ -63,6 +71,29 @@ messages! {
     LISTENER_NOT_ACTIVE "AMQ8731W" "Listener not active." "Add IGNSTATE(YES) to a STOP that may be repeated.";
     CHANNEL_IN_USE "AMQ9514E" "Channel is in use." "Stop it first, or add IGNSTATE(YES) to a START that may be repeated.";
     CHANNEL_NOT_ACTIVE "AMQ9533W" "Channel is not currently active." "Add IGNSTATE(YES) to a STOP that may be repeated.";
+}
+
+/// The answers to DEFINE, ALTER, DELETE and DISPLAY of one type of object.
+pub(crate) struct ObjectMessages {
+    pub created: LogId,
+    pub changed: LogId,
+    pub deleted: LogId,
+    pub details: LogId,
+}
+
+#[rustfmt::skip]
+pub(crate) fn of_type(object_type: ObjectType) -> ObjectMessages {
+    use ObjectType::*;
+    let [created, changed, deleted, details] = match object_type {
+        Queue | Qlocal | Qalias | Qremote | Qmodel => [QUEUE_CREATED, QUEUE_CHANGED, QUEUE_DELETED, QUEUE_DETAILS],
+        Channel => [CHANNEL_CREATED, CHANNEL_CHANGED, CHANNEL_DELETED, CHANNEL_DETAILS],
+        Listener => [LISTENER_CREATED, LISTENER_CHANGED, LISTENER_DELETED, LISTENER_DETAILS],
+        Process => [PROCESS_CREATED, PROCESS_CHANGED, PROCESS_DELETED, PROCESS_DETAILS],
+        Namelist => [NAMELIST_CREATED, NAMELIST_CHANGED, NAMELIST_DELETED, NAMELIST_DETAILS],
+        // No command defines or deletes a queue manager.
+        Qmgr | Unspecified => [FAILED, QUEUE_MANAGER_CHANGED, FAILED, QUEUE_MANAGER_DETAILS],
+    };
+    ObjectMessages { created, changed, deleted, details }
 }
 
 pub(crate) fn line(message: LogId) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use ferrymq_objects::{excerpt, suggestion, unknown_attribute};
+use ferrymq_objects::{Attribute, excerpt, suggestion, unknown_attribute};
 use ferrymq_proto::{Reason, v1::ObjectType};
 
 use crate::{
@@ -67,6 +67,19 @@ impl Parameters {
 
     pub fn value(&mut self, keyword: &str) -> Result<Option<Word>, Fault> {
         self.take(keyword).map(Parameter::into_value).transpose()
+    }
+
+    /// The parameter for an attribute, under its keyword or its synonym.
+    pub fn attribute(&mut self, attribute: &Attribute) -> Result<Option<Parameter>, Fault> {
+        let keyword = attribute.keyword();
+        let older = attribute.synonym().and_then(|it| self.left.remove(it));
+        match (self.take(keyword), older) {
+            (Some(_), Some(Parameter { keyword: older, .. })) => {
+                let cause = format!("{} and {keyword} are one attribute", older.text);
+                Err(Fault::syntax(&older.span, cause, "Give one of them."))
+            }
+            (current, older) => Ok(current.or(older)),
+        }
     }
 
     pub fn choice<'a>(
@@ -138,16 +151,18 @@ impl Parameter {
         Ok(span)
     }
 
+    pub fn into_values(self) -> Result<Vec<Word>, Fault> {
+        let Word { text, span } = self.keyword;
+        self.values.ok_or_else(|| {
+            let cause = format!("{text} needs a value");
+            Fault::syntax(&span, cause, format!("Write {text}(...)."))
+        })
+    }
+
     /// Its one value, without trailing blanks. Empty parentheses hold a blank.
     pub fn into_value(self) -> Result<Word, Fault> {
-        let Word { text, span } = self.keyword;
-        let Some(mut values) = self.values else {
-            let (cause, remedy) = (
-                format!("{text} needs a value"),
-                format!("Write {text}(...)."),
-            );
-            return Err(Fault::syntax(&span, cause, remedy));
-        };
+        let Word { text, span } = self.keyword.clone();
+        let mut values = self.into_values()?;
         if let [first, second, ..] = values.as_slice() {
             let remedy = match first.text.starts_with('"') {
                 true => "Put it in single quotes; double quotes do not quote.",

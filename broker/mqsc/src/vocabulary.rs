@@ -45,6 +45,8 @@ pub(crate) struct Form {
 
 const DEFINE: &str = "(name) [LIKE(name)] [REPLACE] [attributes]";
 const DISPLAY: &str = "(generic name) [WHERE(...)] [ALL | keywords]";
+const ALTER: &str = "(name) [attributes]";
+const ALTER_FORCE: &str = "(name) [FORCE] [attributes]";
 const IGNSTATE: &str = "(name) [IGNSTATE(YES)]";
 
 #[rustfmt::skip]
@@ -55,25 +57,41 @@ pub(crate) const FORMS: &[Form] = {
     }
     &[
         form("ALTER", "CHANNEL", Alter(Channel), "(name) CHLTYPE(type) [attributes]"),
-        form("ALTER", "LISTENER", Alter(Listener), "(name) [attributes]"),
-        form("ALTER", "QLOCAL", Alter(Qlocal), "(name) [FORCE] [attributes]"),
+        form("ALTER", "LISTENER", Alter(Listener), ALTER),
+        form("ALTER", "NAMELIST", Alter(Namelist), ALTER),
+        form("ALTER", "PROCESS", Alter(Process), ALTER),
+        form("ALTER", "QALIAS", Alter(Qalias), ALTER_FORCE),
+        form("ALTER", "QLOCAL", Alter(Qlocal), ALTER_FORCE),
         form("ALTER", "QMGR", Alter(Qmgr), " [FORCE] [attributes]"),
-        form("ALTER", "QREMOTE", Alter(Qremote), "(name) [FORCE] [attributes]"),
+        form("ALTER", "QMODEL", Alter(Qmodel), ALTER),
+        form("ALTER", "QREMOTE", Alter(Qremote), ALTER_FORCE),
         form("CLEAR", "QLOCAL", ClearQueue, "(name)"),
         form("DEFINE", "CHANNEL", Define(Channel), "(name) CHLTYPE(type) [LIKE(name)] [REPLACE] [attributes]"),
         form("DEFINE", "LISTENER", Define(Listener), DEFINE),
+        form("DEFINE", "NAMELIST", Define(Namelist), DEFINE),
+        form("DEFINE", "PROCESS", Define(Process), DEFINE),
+        form("DEFINE", "QALIAS", Define(Qalias), DEFINE),
         form("DEFINE", "QLOCAL", Define(Qlocal), DEFINE),
+        form("DEFINE", "QMODEL", Define(Qmodel), DEFINE),
         form("DEFINE", "QREMOTE", Define(Qremote), DEFINE),
         form("DELETE", "CHANNEL", Delete(Channel), IGNSTATE),
         form("DELETE", "LISTENER", Delete(Listener), IGNSTATE),
+        form("DELETE", "NAMELIST", Delete(Namelist), IGNSTATE),
+        form("DELETE", "PROCESS", Delete(Process), IGNSTATE),
+        form("DELETE", "QALIAS", Delete(Qalias), IGNSTATE),
         form("DELETE", "QLOCAL", Delete(Qlocal), "(name) [PURGE] [IGNSTATE(YES)]"),
+        form("DELETE", "QMODEL", Delete(Qmodel), IGNSTATE),
         form("DELETE", "QREMOTE", Delete(Qremote), IGNSTATE),
         form("DISPLAY", "CHANNEL", Display(Objects(Channel)), "(generic name) [CHLTYPE(type)] [WHERE(...)] [ALL | keywords]"),
         form("DISPLAY", "CHSTATUS", Display(ChannelStatus), "(generic name) [CURRENT | SAVED] [WHERE(...)] [ALL | keywords]"),
         form("DISPLAY", "LISTENER", Display(Objects(Listener)), DISPLAY),
         form("DISPLAY", "LSSTATUS", Display(ListenerStatus), DISPLAY),
+        form("DISPLAY", "NAMELIST", Display(Objects(Namelist)), DISPLAY),
+        form("DISPLAY", "PROCESS", Display(Objects(Process)), DISPLAY),
+        form("DISPLAY", "QALIAS", Display(Objects(Qalias)), DISPLAY),
         form("DISPLAY", "QLOCAL", Display(Objects(Qlocal)), DISPLAY),
         form("DISPLAY", "QMGR", Display(Objects(Qmgr)), " [ALL | keywords]"),
+        form("DISPLAY", "QMODEL", Display(Objects(Qmodel)), DISPLAY),
         form("DISPLAY", "QMSTATUS", Display(QueueManagerStatus), " [ALL | keywords]"),
         form("DISPLAY", "QREMOTE", Display(Objects(Qremote)), DISPLAY),
         form("DISPLAY", "QSTATUS", Display(QueueStatus), DISPLAY),
@@ -116,9 +134,8 @@ const VERBS_NOT_OFFERED: &[&str] = &["PING", "PURGE", "REFRESH", "RESUME", "SET"
 #[rustfmt::skip]
 const NOT_OFFERED: &[&str] = &[
     "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "CLUSQMGR", "CLUSTER",
-    "COMMINFO", "CONN", "ENTAUTH", "NAMELIST", "POLICY", "PROCESS", "PUBSUB", "QALIAS", "QCLUSTER",
-    "QMODEL", "SBSTATUS", "SECURITY", "SERVICE", "SUB", "SVSTATUS", "TCLUSTER", "TOPIC",
-    "TOPICSTR", "TPSTATUS", "RESET QMGR",
+    "COMMINFO", "CONN", "ENTAUTH", "POLICY", "PUBSUB", "QCLUSTER", "SBSTATUS", "SECURITY",
+    "SERVICE", "SUB", "SVSTATUS", "TCLUSTER", "TOPIC", "TOPICSTR", "TPSTATUS", "RESET QMGR",
 ];
 
 /// The form that a command's first two keywords name.

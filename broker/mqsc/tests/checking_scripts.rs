@@ -45,6 +45,12 @@ fn every_form_of_command_passes() {
         DEF CHL(A.B) XMITQ(B) CONNAME('a(1),b') CHLTYPE(SDR) TRPTYPE(TCP)\n\
         DEF LSTR(L) TRPTYPE(TCP) PORT(1415) CONTROL(QMGR)\n\
         ALT QMGR MAXUMSGS(5) FORCE\n\
+        DEF QA(A) TARGQ(B) TARGTYPE(QUEUE)\n\
+        ALT QA(A) TARGET(C) FORCE\n\
+        DEF QM(M) DEFTYPE(PERMDYN) SHARE NOTRIGGER HARDENBO\n\
+        DEF PRO(P) APPLTYPE(DEF) APPLICID('/bin/p') ENVRDATA('&')\n\
+        ALT NL(N) NAMES(A, 'b' C)\n\
+        DELETE PRO(P) IGNSTATE(YES)\n\
         DELETE QL(A) PURGE IGNSTATE(YES)\n\
         CLEAR QL(A)\n\
         DIS Q(*) TYPE(QL) WHERE(CURDEPTH GT 0) ALL\n\
@@ -62,7 +68,7 @@ fn every_form_of_command_passes() {
         never read";
     assert_eq!(
         check_bytes(script),
-        ["18 MQSC commands read.\nNo commands have a syntax error."]
+        ["24 MQSC commands read.\nNo commands have a syntax error."]
     );
 }
 
@@ -109,6 +115,16 @@ fn each_mistake_is_named() {
         ("DEF QL(A) REPLACE NOREPLACE", "1:19: REPLACE and NOREPLACE contradict"),
         ("DEF QL(A) SHARE(YES)", "1:11: SHARE takes no value here."),
         ("DEF QL(A) REPLCE", "1:11: unknown attribute REPLCE for QLOCAL; did you mean REPLACE?"),
+        ("DEF QL(A) DEFTYPE(PERMDYN)", "1:11: attribute DEFTYPE is read-only."),
+        ("DEF QL(A) TARGET(B)", "1:11: unknown attribute TARGET for QLOCAL."),
+        ("DEF QA(A) TARGET(B) TARGQ(C)", "1:21: TARGQ and TARGET are one attribute."),
+        ("DEF NL(N) NAMES(A, B-C)", "1:20: in NAMES, \"B-C\" is not an object name."),
+        ("DEF NL(N) NAMES", "1:11: NAMES needs a value."),
+        ("DEF PRO(P-1)", "1:9: \"P-1\" is not a process name."),
+        ("ALT PRO(P) FORCE", "1:12: unknown attribute FORCE for PROCESS."),
+        ("ALT QMGR MAXPROPL(NOLIMT)", "1:19: MAXPROPL cannot be NOLIMT; did you mean NOLIMIT?"),
+        ("DIS NL(*) WHERE(NAMES EQ A)", "1:23: the operator for NAMES cannot be EQ. Use CT, EX, CTG, EXG."),
+        ("DIS NL(*) WHERE(NAMES CTG A)", "1:27: the pattern for CTG cannot be A."),
         ("ALT CHL(C) BATCHSZ(1)", "1:9: a channel needs CHLTYPE."),
         ("DEF CHL(C) CHLTYPE(RCVR) XMITQ(B)", "1:26: unknown attribute XMITQ for CHANNEL CHLTYPE(RCVR)."),
         ("DEF CHL(C) CHLTYPE(SDR) CONNAME(b(1))", "1:34: an unquoted value cannot hold parentheses."),
@@ -192,6 +208,7 @@ fn a_long_command_is_skipped_whole_and_a_long_comment_is_harmless() {
 #[rustfmt::skip]
 const FRAGMENTS: &[&str] = &[
     "DEF QL(A)", "ALTER CHL(C) CHLTYPE(SDR)", "DIS Q(*)", "DIS CHS(", "RESOLVE CHL(C)", "HELP", "END",
+    "DEF NL(N) NAMES(", "DIS NL(*) WHERE(NAMES CTG ", "DEF QA(A)", "TARGQ",
     "WHERE(", "DESCR", "CONNAME", "SEQNUM", "TYPE", "SHARE", "CURDEPTH", " LK ", " EQ ", "99999999999999999999",
     "(", ")", "'", "''", " ", ",", ";", "*", "+", "-", "+\n", "-\n", "\n", "\r", "\t", "\0", "é", "’", "\u{a0}",
     "\u{feff}", "\u{1b}", ":", "%", "[",

@@ -73,6 +73,10 @@ const OBJECTS: &str = "
     DEFINE CHANNEL(A.B) CHLTYPE(SDR) CONNAME('127.0.0.1(1), ::1') XMITQ('b')
     DEFINE CHANNEL(B.A) CHLTYPE(RCVR) NPMSPEED(NORMAL)
     DEFINE LISTENER(L) TRPTYPE(TCP) IPADDR('127.0.0.1') CONTROL(QMGR)
+    DEFINE QALIAS(ALIAS) TARGQ(APP.2)
+    DEFINE QMODEL(MODEL) DEFTYPE(PERMDYN) TRIGGER PROCESS(PACK)
+    DEFINE PROCESS(PACK) APPLICID('/opt/pack') APPLTYPE(65536)
+    DEFINE NAMELIST(SITES) NAMES(EAST, 'west')
 ";
 
 #[tokio::test]
@@ -106,7 +110,7 @@ async fn display_shows_what_is_asked_for() {
     for (display, expected) in [
         ("DIS QL(APP*)", "QUEUE(APP.1) TYPE(QLOCAL) QUEUE(APP.2) TYPE(QLOCAL)"),
         ("DIS Q(APP*) TYPE(QR) RNAME MAXDEPTH", "QUEUE(APP.3) TYPE(QREMOTE) RNAME(q)"),
-        ("DIS Q(*) WHERE(MAXDEPTH GT 9) SHARE", "QUEUE(APP.2) TYPE(QLOCAL) MAXDEPTH(70) NOSHARE"),
+        ("DIS Q(A*) WHERE(MAXDEPTH GT 9) SHARE", "QUEUE(APP.2) TYPE(QLOCAL) MAXDEPTH(70) NOSHARE"),
         ("DIS Q(APP*) WHERE(MAXDEPTH NE 70)", "QUEUE(APP.1) TYPE(QLOCAL) MAXDEPTH(7)"),
         ("DIS Q('b*') WHERE(SHARE EQ YES)", "QUEUE(b) TYPE(QLOCAL) SHARE"),
         ("DIS Q(*) WHERE(RNAME LK 'q*')", "QUEUE(APP.3) TYPE(QREMOTE) RNAME(q)"),
@@ -115,6 +119,10 @@ async fn display_shows_what_is_asked_for() {
         ("DIS CHL(B*) CHLTYPE(SDR)", ""),
         ("DIS QMGR DEFXMITQ", "QMNAME(QM) DEFXMITQ(b)"),
         ("DIS QS(APP.1) UNCOM", "QUEUE(APP.1) TYPE(QUEUE) CURDEPTH(0) UNCOM(NO)"),
+        ("DIS QMGR DEADQ CCSID", "QMNAME(QM) CCSID(1208) DEADQ(SYSTEM.DEAD.LETTER.QUEUE)"),
+        ("DIS QL(SYSTEM.DEAD*) MAXMSGL", "QUEUE(SYSTEM.DEAD.LETTER.QUEUE) TYPE(QLOCAL) MAXMSGL(104857600)"),
+        ("DIS Q(A*) TYPE(QA) TARGET", "QUEUE(ALIAS) TYPE(QALIAS) TARGET(APP.2)"),
+        ("DIS NL(*) WHERE(NAMES CT EAST)", "NAMELIST(SITES) NAMES(EAST ,west)"),
         ("DIS QMSTATUS", "QMNAME(QM) STATUS(RUNNING)"),
     ] {
         assert_eq!(site.items(display).await, expected, "{display}");
@@ -140,6 +148,21 @@ async fn each_command_is_answered_with_its_message() {
         ("DELETE QL(APP.1)", "AMQ8147E"),
         ("DELETE QL(APP.1) IGNSTATE(YES)", "AMQ8007I"),
         ("DELETE QL(APP.3) IGNSTATE(YES)", "AMQ8151E"),
+        ("DEF QM(ALIAS) REPLACE", "AMQ8151E"),
+        ("ALT QA(ALIAS) TARGET(APP.3)", "AMQ8008I"),
+        ("DELETE QA(ALIAS)", "AMQ8007I"),
+        ("DELETE QM(MODEL)", "AMQ8007I"),
+        ("DEF PRO(P) LIKE(PACK)", "AMQ8010I"),
+        ("ALT PRO(P) USERDATA(U)", "AMQ8012I"),
+        ("DIS PRO(P)", "APPLICID(/opt/pack)"),
+        ("DELETE PRO(P)", "AMQ8011I"),
+        ("DIS PRO(P)", "AMQ8147E"),
+        ("DEF NL(N)", "AMQ8552I"),
+        ("ALT NL(N) NAMES(A)", "AMQ8551I"),
+        ("DIS NL(N)", "NAMCOUNT(1)"),
+        ("DELETE NL(N)", "AMQ8553I"),
+        ("ALT QL(APP.2) TRIGGER", "AMQ8008I"),
+        ("DIS QS(APP.2)", "TRIGCNT(0)"),
         ("STOP CHL(A.B)", "AMQ8019I"),
         ("STOP CHL(A.B)", "AMQ9533W"),
         ("STOP CHL(A.B) IGNSTATE(YES)", "AMQ8019I"),

@@ -9,6 +9,7 @@ use super::Row;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Field {
     pub keyword: &'static str,
+    pub(super) synonym: Option<&'static str>,
     pub help: &'static str,
     pub(super) shown: Shown,
     pub(super) shape: Shape,
@@ -30,21 +31,27 @@ pub(super) enum Shape {
     Number,
     Flag,
     Choice(&'static [&'static str]),
+    ChoiceOrNumber(&'static [&'static str]),
+    List,
 }
 
 /// The name, the type, then the attributes by keyword.
 pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
+    let name = name_keyword(object_type);
     let attributes = Kind::within(object_type).flat_map(Kind::attributes);
-    let ordinary = attributes.filter(|attribute| attribute.role() != Role::Subtype);
+    let ordinary = attributes.filter(|it| it.role() != Role::Subtype && it.keyword() != name);
     let mut fields: Vec<_> = ordinary
         .map(|attribute| Field {
             keyword: attribute.keyword(),
+            synonym: attribute.synonym(),
             help: attribute.help(),
             shown: Shown::ForOneObject,
             shape: match attribute.domain() {
                 Domain::Number { .. } => Shape::Number,
                 Domain::Flag { .. } => Shape::Flag,
                 Domain::Choice(choices) => Shape::Choice(choices),
+                Domain::ChoiceOrNumber { choices, .. } => Shape::ChoiceOrNumber(choices),
+                Domain::Names { .. } => Shape::List,
                 _ => Shape::Text,
             },
         })
@@ -52,10 +59,10 @@ pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
     fields.sort_by_key(|field| field.keyword);
     fields.dedup_by_key(|field| field.keyword);
 
-    let name = name_keyword(object_type);
     let subtype = Kind::subtype_keyword(object_type).or((name == "QUEUE").then_some("TYPE"));
     let heading = [name].into_iter().chain(subtype).map(|keyword| Field {
         keyword,
+        synonym: None,
         help: "",
         shown: Shown::Always,
         shape: Shape::Text,
@@ -77,7 +84,9 @@ pub(super) fn object_row(object: v1::Object) -> Row {
 fn name_keyword(object_type: ObjectType) -> &'static str {
     match object_type {
         ObjectType::Qmgr => "QMNAME",
-        ObjectType::Qlocal | ObjectType::Qremote => "QUEUE",
+        ObjectType::Qlocal | ObjectType::Qremote | ObjectType::Qalias | ObjectType::Qmodel => {
+            "QUEUE"
+        }
         other => type_keyword(other),
     }
 }

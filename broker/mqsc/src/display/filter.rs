@@ -36,7 +36,9 @@ impl Filter {
                 "Write it as in WHERE(CURDEPTH GT 0).",
             ));
         };
-        let Some(field) = fields.iter().find(|field| field.keyword == keyword.text) else {
+        let named =
+            |field: &&Field| field.keyword == keyword.text || field.synonym == Some(&keyword.text);
+        let Some(field) = fields.iter().find(named) else {
             let known: Vec<_> = fields.iter().map(|field| field.keyword).collect();
             let error = unknown_attribute(ObjectType::Unspecified, owner, &keyword.text, &known);
             return Err(Fault::new(&keyword.span, error));
@@ -44,7 +46,8 @@ impl Filter {
         let operators: &[_] = match field.shape {
             Shape::Text => &["EQ", "NE", "LT", "LE", "GT", "GE", "LK", "NL"],
             Shape::Number => &["EQ", "NE", "LT", "LE", "GT", "GE"],
-            Shape::Flag | Shape::Choice(_) => &["EQ", "NE"],
+            Shape::Flag | Shape::Choice(_) | Shape::ChoiceOrNumber(_) => &["EQ", "NE"],
+            Shape::List => &["CT", "EX", "CTG", "EXG"],
         };
         let Some(operator) = operators.iter().find(|known| **known == operator.text) else {
             let subject = format!("the operator for {}", field.keyword);
@@ -67,7 +70,16 @@ impl Filter {
             },
             (Some(Value::Number(number)), Value::Number(operand)) => number.cmp(operand),
             (Some(Value::Flag(flag)), Value::Flag(operand)) => flag.cmp(operand),
-            _ => return false,
+            (Some(Value::List(items)), Value::Text(operand)) => {
+                let contains = match self.operator {
+                    "CT" | "EX" => items.contains(operand),
+                    _ => items.iter().any(|item| name_matches(operand, item)),
+                };
+                return contains == matches!(self.operator, "CT" | "CTG");
+            }
+            // A keyword is never equal to a number.
+            (Some(_), _) => return self.operator == "NE",
+            (None, _) => return false,
         };
         match self.operator {
             "LT" => order.is_lt(),
@@ -84,11 +96,11 @@ fn parse_operand(field: &Field, operator: &str, operand: &Word) -> Result<Value,
     let (keyword, text) = (field.keyword, operand.text.trim_end_matches(' '));
     let is_generic = matches!(text.split_once('*'), Some((_, "")));
     match field.shape {
-        Shape::Text if matches!(operator, "LK" | "NL") && !is_generic => {
+        _ if matches!(operator, "LK" | "NL" | "CTG" | "EXG") && !is_generic => {
             let subject = format!("the pattern for {operator}");
             Err(operand.refuse(&subject, "End it with its only *, as in 'APP*'.".into()))
         }
-        Shape::Text => Ok(Value::Text(text.to_owned())),
+        Shape::Text | Shape::List => Ok(Value::Text(text.to_owned())),
         Shape::Number => {
             let refuse = |_| operand.refuse(keyword, "Use a whole number.".into());
             text.parse().map(Value::Number).map_err(refuse)
@@ -98,6 +110,10 @@ fn parse_operand(field: &Field, operator: &str, operand: &Word) -> Result<Value,
             let chosen = operand.choose(keyword, &["YES", "NO", keyword, &negated])?;
             Ok(Value::Flag(chosen == "YES" || chosen == keyword))
         }
+        Shape::ChoiceOrNumber(choices) => Ok(match text.parse() {
+            Ok(number) => Value::Number(number),
+            Err(_) => Value::Text(operand.choose(keyword, choices)?.to_owned()),
+        }),
         Shape::Choice(choices) => Ok(Value::Text(operand.choose(keyword, choices)?.to_owned())),
     }
 }

@@ -3,6 +3,8 @@
 mod fields;
 mod filter;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -67,7 +69,9 @@ impl Query {
         let all = given.bare("ALL")?.is_some();
         let mut named = Vec::new();
         for field in &fields {
-            named.extend(given.bare(field.keyword)?.map(|_| field.keyword));
+            for keyword in [field.keyword].into_iter().chain(field.synonym) {
+                named.extend(given.bare(keyword)?.map(|_| field.keyword));
+            }
         }
         given.finish_attributes(object_type, noun)?;
 
@@ -94,10 +98,7 @@ impl Query {
     /// The message that comes before each block.
     pub fn heading(&self) -> LogId {
         match self.subject {
-            Subject::Objects(ObjectType::Qmgr) => messages::QUEUE_MANAGER_DETAILS,
-            Subject::Objects(ObjectType::Channel) => messages::CHANNEL_DETAILS,
-            Subject::Objects(ObjectType::Listener) => messages::LISTENER_DETAILS,
-            Subject::Objects(_) => messages::QUEUE_DETAILS,
+            Subject::Objects(object_type) => messages::of_type(object_type).details,
             Subject::ChannelStatus => messages::CHANNEL_STATUS,
             Subject::ListenerStatus => messages::LISTENER_STATUS,
             Subject::QueueManagerStatus => messages::QUEUE_MANAGER_STATUS,
@@ -107,7 +108,10 @@ impl Query {
 
     /// One block of text for each match. No match is a failure.
     pub async fn run(&self, admin: &mut Admin) -> Result<Vec<String>, Error> {
-        let rows = self.fetch(admin).await?;
+        self.blocks(&self.fetch(admin).await?)
+    }
+
+    fn blocks(&self, rows: &[Row]) -> Result<Vec<String>, Error> {
         let passes = |row: &&Row| self.filters.iter().all(|filter| filter.passes(row));
         let blocks: Vec<_> = rows
             .iter()
@@ -161,6 +165,12 @@ impl Query {
             Some(match row.get(*keyword)? {
                 Value::Flag(true) => (*keyword).to_owned(),
                 Value::Flag(false) => format!("NO{keyword}"),
+                // One item to a line, with its comma under the parenthesis.
+                Value::List(items) => {
+                    let items: Vec<_> = items.iter().map(|item| printable(item)).collect();
+                    let separator = format!("\n{INDENT}{},", " ".repeat(keyword.len()));
+                    format!("{keyword}({:1})", items.join(&separator))
+                }
                 value => format!("{keyword}({:1})", printable(&value.to_string())),
             })
         };
@@ -196,7 +206,9 @@ impl Query {
 /// `TYPE(QLOCAL)`, `CHLTYPE(SDR)` and their like, which narrow a listing.
 fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter>, Fault> {
     let (keyword, choices): (_, Vec<_>) = match subject {
-        Subject::Objects(ObjectType::Qmgr) => return Ok(None),
+        Subject::Objects(ObjectType::Qmgr | ObjectType::Process | ObjectType::Namelist) => {
+            return Ok(None);
+        }
         Subject::Objects(ObjectType::Listener) => ("TRPTYPE", vec!["TCP"]),
         Subject::Objects(ObjectType::Channel) | Subject::ChannelStatus => {
             let kinds = Kind::within(ObjectType::Channel);
@@ -218,7 +230,7 @@ fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter
     if text == "ALL" {
         return Ok(None);
     }
-    if ["HANDLE", "QALIAS", "QCLUSTER", "QMODEL"].contains(&text.as_str()) {
+    if ["HANDLE", "QCLUSTER"].contains(&text.as_str()) {
         let remedy = format!("Use {}.", choices.join(" or "));
         return Err(Fault::not_offered(&span, &format!("TYPE({text})"), remedy));
     }
@@ -229,9 +241,9 @@ fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter
     Ok(Some(Filter::equal(keyword, chosen)))
 }
 
-/// An item too wide for a column gets a line of its own.
+/// An item that is too wide for a column, or has several lines, stands alone.
 fn two_columns(items: impl Iterator<Item = String>) -> String {
-    let fits = |item: &String| item.chars().count() < COLUMN_WIDTH;
+    let fits = |item: &String| item.chars().count() < COLUMN_WIDTH && !item.contains('\n');
     let mut items = items.peekable();
     let mut lines = Vec::new();
     while let Some(left) = items.next() {
@@ -241,20 +253,4 @@ fn two_columns(items: impl Iterator<Item = String>) -> String {
         });
     }
     lines.join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wide_item_gets_its_own_line() {
-        let wide = "W".repeat(40);
-        let items = ["A(é)", "B(2)", "C(3)", &wide, "D(4)"].map(String::from);
-        let gap = " ".repeat(36);
-        assert_eq!(
-            two_columns(items.into_iter()),
-            format!("   A(é){gap}B(2)\n   C(3)\n   {wide}\n   D(4)")
-        );
-    }
 }

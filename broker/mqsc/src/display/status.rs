@@ -24,6 +24,10 @@ enum Read<T> {
     /// Left out when there is nothing to say.
     Note(fn(&T) -> Option<String>),
     Number(fn(&T) -> u64),
+    /// Left out when it does not apply.
+    Count(fn(&T) -> Option<u64>),
+    /// Left out when it is empty.
+    List(fn(&T) -> Vec<String>),
     /// Of a time in microseconds.
     Date(fn(&T) -> Option<u64>),
     Time(fn(&T) -> Option<u64>),
@@ -31,7 +35,7 @@ enum Read<T> {
     Echo,
 }
 
-use Read::{Date, Echo, Note, Number, Text, Time};
+use Read::{Count, Date, Echo, List, Note, Number, Text, Time};
 
 #[rustfmt::skip]
 pub(super) const CHANNEL: &[StatusField<v1::ChannelStatus>] = &[
@@ -46,7 +50,8 @@ pub(super) const CHANNEL: &[StatusField<v1::ChannelStatus>] = &[
     field("CURMSGS", OnRequest, Number(|s| s.in_doubt), "Messages sent, and not yet confirmed."),
     field("CURRENT", Always, Echo, "The command lists only channels that are not INACTIVE."),
     field("CURSEQNO", OnRequest, Number(|s| s.current_sequence_number), "The number of the last message sent. At a receiver, the same as LSTSEQNO."),
-    field("INDOUBT", OnRequest, Text(|s| if s.in_doubt > 0 { "YES" } else { "NO" }.into()), "YES while CURMSGS is above 0."),
+    field("DLQMSGS", OnRequest, Number(|s| s.dead_letters), "Messages that this end dead-lettered or discarded, which breaks their order."),
+    field("INDOUBT", OnRequest, Text(|s| yes_or_no(s.in_doubt > 0)), "YES while CURMSGS is above 0."),
     field("LSTMSGDA", OnRequest, Date(|s| s.last_message_time_us), "The date of the last message, in UTC."),
     field("LSTMSGTI", OnRequest, Time(|s| s.last_message_time_us), "The time of the last message, in UTC."),
     field("LSTSEQNO", OnRequest, Number(|s| s.last_sequence_number), "The number of the last message that the receiver is known to hold on disk."),
@@ -84,13 +89,22 @@ pub(super) const QUEUE: &[StatusField<v1::QueueStatus>] = &[
     field("QUEUE", Always, Text(|s| s.name.clone()), "Its name."),
     field("TYPE", Always, Text(|_| "QUEUE".into()), "QUEUE: the status is the queue's, not a handle's."),
     field("CURDEPTH", Always, Number(|s| s.depth), "The messages that it holds, including uncommitted puts and those in doubt."),
+    field("INCAGE", ForOneObject, Number(|s| s.incomplete_groups.iter().map(|it| it.age_ms / 1000).max().unwrap_or(0)), "The seconds that the oldest group of INCGRPS has waited."),
+    field("INCGRPS", ForOneObject, List(|s| s.incomplete_groups.iter().map(incomplete_group).collect()), "The first few incomplete groups and segmented messages: each group id, how many of its messages are here, and for how long. Shown only when there are any."),
+    field("INCMSGS", ForOneObject, Number(|s| s.incomplete_messages), "Messages of groups, and segments of messages, that are not all here. Not counted on a transmission queue."),
     field("IPPROCS", ForOneObject, Number(|s| s.input_handles.into()), "The handles open for input."),
     field("LGETDATE", ForOneObject, Date(|s| s.last_get_time_us), "The date of the last get since the queue manager started, in UTC."),
     field("LGETTIME", ForOneObject, Time(|s| s.last_get_time_us), "The time of that get."),
     field("LPUTDATE", ForOneObject, Date(|s| s.last_put_time_us), "The date of the last put since the queue manager started, in UTC."),
     field("LPUTTIME", ForOneObject, Time(|s| s.last_put_time_us), "The time of that put."),
+    field("LTRGDATE", ForOneObject, Note(|s| Some(moment(s.trigger.as_ref()?.last_time_us).0)), "The date of the last trigger message since the queue manager started, in UTC. LTRG and TRIG fields are shown only with TRIGGER or an INITQ."),
+    field("LTRGTIME", ForOneObject, Note(|s| Some(moment(s.trigger.as_ref()?.last_time_us).1)), "The time of that trigger message."),
     field("MSGAGE", ForOneObject, Number(|s| s.oldest_age_ms.unwrap_or(0) / 1000), "The seconds that its oldest message has waited."),
     field("OPPROCS", ForOneObject, Number(|s| s.output_handles.into()), "The handles open for output."),
+    field("TRIGBLKD", ForOneObject, Note(|s| Some(yes_or_no(s.trigger.as_ref()?.blocked))), "YES if messages are waiting, and something must be put right before they trigger."),
+    field("TRIGCNT", ForOneObject, Count(|s| Some(s.trigger.as_ref()?.fired)), "Trigger messages since the queue manager started."),
+    field("TRIGFAIL", ForOneObject, Note(|s| Some(s.trigger.as_ref()?.last_failure.clone()).filter(|it| !it.is_empty())), "How the triggered program last failed, as its monitor reported. Shown only when it has."),
+    field("TRIGSTAT", ForOneObject, Note(|s| Some(s.trigger.as_ref()?.explanation.clone())), "Why no trigger message is being written now."),
     field("UNCOM", ForOneObject, Text(|s| if s.uncommitted == 0 { "NO".into() } else { s.uncommitted.to_string() }), "The puts and gets in open units of work, or NO."),
 ];
 
@@ -117,10 +131,12 @@ impl<T> StatusField<T> {
     fn describe(&self) -> Field {
         Field {
             keyword: self.keyword,
+            synonym: None,
             help: self.help,
             shown: self.shown,
             shape: match self.read {
-                Number(_) => Shape::Number,
+                Number(_) | Count(_) => Shape::Number,
+                List(_) => Shape::List,
                 Echo => Shape::Flag,
                 _ => Shape::Text,
             },
@@ -128,14 +144,13 @@ impl<T> StatusField<T> {
     }
 
     fn value(&self, status: &T) -> Option<Value> {
-        let moment = |micros: Option<u64>| {
-            let moment = micros.map(Timestamp::from_micros);
-            moment.map(date_and_time).unwrap_or_default()
-        };
+        let number = |number: u64| Value::Number(number.try_into().unwrap_or(i64::MAX));
         Some(match self.read {
             Text(read) => Value::Text(read(status)),
             Note(read) => Value::Text(read(status)?),
-            Number(read) => Value::Number(read(status).try_into().unwrap_or(i64::MAX)),
+            Number(read) => number(read(status)),
+            Count(read) => number(read(status)?),
+            List(read) => Value::List(Some(read(status)).filter(|items| !items.is_empty())?),
             Date(read) => Value::Text(moment(read(status)).0),
             Time(read) => Value::Text(moment(read(status)).1),
             Echo => return None,
@@ -155,6 +170,21 @@ const fn field<T>(
         read,
         help,
     }
+}
+
+/// The date and the time, or blanks.
+fn moment(micros: Option<u64>) -> (String, String) {
+    let moment = micros.map(Timestamp::from_micros);
+    moment.map(date_and_time).unwrap_or_default()
+}
+
+fn yes_or_no(yes: bool) -> String {
+    if yes { "YES" } else { "NO" }.to_owned()
+}
+
+fn incomplete_group(group: &v1::IncompleteGroup) -> String {
+    let (id, seconds) = (hex::encode_upper(&group.group_id), group.age_ms / 1000);
+    format!("{id}: {} here for {seconds} s", group.messages)
 }
 
 fn problem(wire: &Option<v1::Error>) -> Option<String> {
