@@ -103,7 +103,7 @@ fn a_list_is_tested_for_what_it_contains() {
 #[test]
 fn queue_status_explains_incomplete_groups_and_triggers() {
     let group = |byte, messages, age_ms| v1::IncompleteGroup {
-        group_id: vec![byte; 2].into(),
+        group_id: vec![byte; 2],
         messages,
         age_ms,
     };
