@@ -1,9 +1,9 @@
-use std::{env, fmt::Display};
+use std::{env, fmt::Display, time::Duration};
 
-use ferrymq_proto::{DataRoot, QueueManagerName};
+use ferrymq_proto::{DataRoot, QueueManagerName, v1};
 use tonic::transport::Channel;
 
-use crate::{Connection, Result, Tls, transport};
+use crate::{Connection, Error, Reason, Result, Tls, transport};
 
 const DEFAULT_IN_FLIGHT_BYTES: usize = 4 << 20;
 
@@ -25,11 +25,13 @@ const DEFAULT_IN_FLIGHT_BYTES: usize = 4 << 20;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ConnectOptions {
-    queue_manager: String,
+    pub(crate) queue_manager: String,
     data_root: Option<DataRoot>,
-    remote: Option<(String, Tls)>,
+    pub(crate) remote: Option<(Vec<String>, Tls)>,
     application: Option<String>,
-    in_flight_bytes: usize,
+    pub(crate) client_name: String,
+    pub(crate) in_flight_bytes: usize,
+    pub(crate) reconnect_timeout: Duration,
 }
 
 impl ConnectOptions {
@@ -41,6 +43,8 @@ impl ConnectOptions {
             data_root: None,
             remote: None,
             application: None,
+            client_name: String::new(),
+            reconnect_timeout: Duration::MAX,
             in_flight_bytes: DEFAULT_IN_FLIGHT_BYTES,
         }
     }
@@ -52,8 +56,32 @@ impl ConnectOptions {
     }
 
     /// Connects over TLS 1.3 to `host:port` or `https://host:port`. The port defaults to 1414.
-    pub fn remote(mut self, address: impl Into<String>, tls: Tls) -> Self {
-        self.remote = Some((address.into(), tls));
+    pub fn remote(self, address: impl Into<String>, tls: Tls) -> Self {
+        self.remote_list([address], tls)
+    }
+
+    /// Tries these addresses in order, until the queue manager answers at one.
+    pub fn remote_list(
+        mut self,
+        addresses: impl IntoIterator<Item = impl Into<String>>,
+        tls: Tls,
+    ) -> Self {
+        self.remote = Some((addresses.into_iter().map(Into::into).collect(), tls));
+        self
+    }
+
+    /// Names this client, within its authenticated user, in up to 128 bytes. The queue manager then
+    /// remembers its [last numbered operation](Connection::last_operation), and ends any older
+    /// connection of the name with 5011 `CLIENT_REPLACED`. A [`Producer`](crate::Producer) does the
+    /// numbering and the reconnecting by itself.
+    pub fn client_name(mut self, name: impl Into<String>) -> Self {
+        self.client_name = name.into();
+        self
+    }
+
+    /// How long a [`Producer`](crate::Producer) tries to reconnect. By default it never gives up.
+    pub fn reconnect_timeout(mut self, limit: Duration) -> Self {
+        self.reconnect_timeout = limit;
         self
     }
 
@@ -81,22 +109,56 @@ impl ConnectOptions {
     /// | 2538 `HOST_NOT_AVAILABLE` | Nothing answers at the address |
     /// | 2393 `SSL_INITIALIZATION_ERROR` | A TLS file is unusable, or one end distrusts the other |
     pub async fn connect(&self) -> Result<Connection> {
-        let application = self.application.clone().unwrap_or_else(program_name);
-        let channel = self.channel().await?;
-        let name = self.queue_manager.clone();
-        Connection::start(channel, name, application, self.in_flight_bytes).await
+        let hello = v1::Hello {
+            queue_manager: self.queue_manager.clone(),
+            application: self.application.clone().unwrap_or_else(program_name),
+            client_name: self.client_name.clone(),
+        };
+        self.reach(|channel| Connection::start(channel, hello.clone(), self.in_flight_bytes))
+            .await
     }
 
     /// The bare gRPC channel, for admin calls. It does not check which queue manager answers.
     #[doc(hidden)]
     pub async fn channel(&self) -> Result<Channel> {
-        if let Some((address, tls)) = &self.remote {
-            return transport::remote(address, tls).await;
-        }
-        let name: QueueManagerName = self.queue_manager.parse()?;
-        let root = self.data_root.clone().map_or_else(DataRoot::from_env, Ok)?;
-        transport::local(root, name).await
+        self.reach(|channel| async { Ok(channel) }).await
     }
+
+    async fn reach<T, F: Future<Output = Result<T>>>(
+        &self,
+        greet: impl Fn(Channel) -> F,
+    ) -> Result<T> {
+        let Some((addresses, tls)) = &self.remote else {
+            let name: QueueManagerName = self.queue_manager.parse()?;
+            let root = self.data_root.clone().map_or_else(DataRoot::from_env, Ok)?;
+            return greet(transport::local(root, name).await?).await;
+        };
+        // A mistake in a spare address must not lie hidden until the day that it is needed.
+        for address in addresses {
+            transport::host_and_port(address)?;
+        }
+        let mut failures = Vec::new();
+        for address in addresses {
+            match async { greet(transport::remote(address, tls).await?).await }.await {
+                Ok(reached) => return Ok(reached),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Err(sum_up(&failures))
+    }
+}
+
+/// Gives every cause, under the reason of the first address at which something answered.
+fn sum_up(failures: &[Error]) -> Error {
+    let answered = |failure: &&Error| failure.reason() != Reason::HOST_NOT_AVAILABLE;
+    let Some(chief) = failures.iter().find(answered).or(failures.first()) else {
+        return Error::new(Reason::OPTIONS_ERROR, "the list of addresses is empty")
+            .with_remedy("Give at least one HOST:PORT.");
+    };
+    let causes: Vec<_> = failures.iter().map(Error::cause).collect();
+    Error::new(chief.reason(), causes.join("; "))
+        .with_object(chief.object())
+        .with_remedy(chief.remedy().to_owned())
 }
 
 fn program_name() -> String {

@@ -1,11 +1,14 @@
 use std::{fmt::Display, sync::Arc};
 
 use ferrymq_proto::v1;
+use tokio::sync::OnceCell;
 use tonic::transport::Channel;
 
 use crate::{
-    CommitReceipt, ConnectOptions, Consume, Open, QueueManagerName, Result,
-    receipt::answered,
+    CommitReceipt, ConnectOptions, Consume, Destination, Message, Open, Put, QueueManagerName,
+    QueueName, Requester, Result,
+    put::To,
+    receipt::{answered, succeeded},
     session::{Session, State},
 };
 
@@ -22,7 +25,12 @@ use crate::{
 /// have taken effect.
 #[derive(Debug)]
 pub struct Connection {
-    session: Arc<Session>,
+    pub(crate) session: Arc<Session>,
+    pub(crate) application: String,
+    /// Made by the first request.
+    pub(crate) requester: OnceCell<Requester>,
+    dead_letter_queue: Option<QueueName>,
+    last_operation: u64,
     queue_manager: QueueManagerName,
     max_message_length: usize,
     max_uncommitted_messages: usize,
@@ -39,9 +47,15 @@ impl Connection {
         Open::new(&self.session, destination.to_string())
     }
 
+    /// Opens `QUEUE` or `QUEUE@QMGR`, puts one message and closes it, all in one request.
+    pub fn put(&self, destination: impl Display, message: Message) -> Put<'_> {
+        let to = destination.to_string().parse().map(|to| once(&to));
+        Put::new(&self.session, to, message)
+    }
+
     /// Has a local queue's messages pushed to a [`Consumer`](crate::Consumer).
     pub fn consume(&self, queue: impl Display) -> Consume<'_> {
-        Consume::new(self.open(queue))
+        Consume::new(self, self.open(queue))
     }
 
     /// Commits the puts and gets made under syncpoint, and removes every message taken so far from
@@ -49,7 +63,13 @@ impl Connection {
     ///
     /// The commit is sent at once. Await the receipt now, or work on and await it later.
     pub fn commit(&self) -> CommitReceipt {
-        CommitReceipt(self.session.state().commit(None))
+        self.commit_as(0)
+    }
+
+    /// Commits, as a [named client's](ConnectOptions::client_name) operation. The number must be
+    /// above every earlier one, and is stored in the same write as the work.
+    pub fn commit_as(&self, operation: u64) -> CommitReceipt {
+        CommitReceipt(self.session.state().commit(None, operation))
     }
 
     /// Undoes the unit of work. Messages that were got under syncpoint or taken from a consumer go
@@ -64,12 +84,21 @@ impl Connection {
     /// are accepted again.
     pub async fn resume(&self) -> Result<()> {
         let answer = self.session.state().resume();
-        answered(answer).await
+        succeeded(answer).await.map(drop)
     }
 
     /// Commits as [`commit`](Self::commit) does, and closes everything. If a pipelined put's failure
     /// is unacknowledged, it backs out instead and fails with 2003 `BACKED_OUT`.
     pub async fn disconnect(self) -> Result<()> {
+        self.end(false).await
+    }
+
+    /// Disconnects a named client that will not be back, and deletes its stored operation number.
+    pub async fn disconnect_and_forget(self) -> Result<()> {
+        self.end(true).await
+    }
+
+    pub(crate) async fn end(&self, forget_name: bool) -> Result<()> {
         let unseen = |state: &mut State| {
             let settled = state.gets.settled(None) && !state.is_backing_out();
             settled.then(|| state.gets.unit_has_unseen())
@@ -78,8 +107,8 @@ impl Connection {
             self.backout().await?;
             return Err(State::unseen_message());
         }
-        let answer = self.session.state().disconnect();
-        answered(answer).await
+        let answer = self.session.state().disconnect(forget_name);
+        succeeded(answer).await.map(drop)
     }
 
     /// The queue manager's name.
@@ -98,23 +127,35 @@ impl Connection {
         self.max_uncommitted_messages
     }
 
+    /// The queue manager's DEADQ when the connection was made.
+    pub fn dead_letter_queue(&self) -> Option<&QueueName> {
+        self.dead_letter_queue.as_ref()
+    }
+
+    /// For a [named client](ConnectOptions::client_name): the number of its last operation that had
+    /// taken effect when this connection was made, or 0.
+    pub fn last_operation(&self) -> u64 {
+        self.last_operation
+    }
+
     pub(crate) async fn start(
         channel: Channel,
-        queue_manager: String,
-        application: String,
+        hello: v1::Hello,
         in_flight_bytes: usize,
     ) -> Result<Self> {
         let session = Session::start(channel, in_flight_bytes);
         let greeting = Greeting(Some(&session));
-        let answer = session.state().hello(v1::Hello {
-            queue_manager,
-            application,
-        });
+        let application = hello.application.clone();
+        let answer = session.state().hello(hello);
         let welcome = answered(answer).await?;
         let queue_manager = welcome.queue_manager.parse()?;
         greeting.succeed();
         Ok(Self {
             session,
+            application,
+            requester: OnceCell::new(),
+            dead_letter_queue: welcome.dead_letter_queue.parse().ok(),
+            last_operation: welcome.last_operation,
             queue_manager,
             max_message_length: welcome.max_message_length as usize,
             max_uncommitted_messages: welcome.max_uncommitted_messages as usize,
@@ -126,6 +167,14 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.session.state().hang_up();
     }
+}
+
+pub(crate) fn once(destination: &Destination) -> To {
+    To::Once(Box::new(v1::Open {
+        destination: Some(destination.to_wire()),
+        output: true,
+        ..Default::default()
+    }))
 }
 
 /// Ends the stream if connecting fails or is cancelled.

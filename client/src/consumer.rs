@@ -10,8 +10,10 @@ use futures_util::{Stream, future::BoxFuture};
 use tokio::time::timeout;
 
 use crate::{
-    CommitReceipt, Id, Message, Open, Queue, Reason, Result, get::Selector, receipt::answered,
-    session::Inbox,
+    CommitReceipt, Connection, Error, Id, Message, Open, Queue, Reason, Result,
+    receipt::succeeded,
+    selection::{Selection, selection_options},
+    session::{BackoutRule, Inbox},
 };
 
 const DEFAULT_PREFETCH: u32 = 2048;
@@ -21,6 +23,11 @@ const DEFAULT_PREFETCH: u32 = 2048;
 /// A message taken from a consumer is only reserved: it leaves the queue when a commit follows, and
 /// otherwise comes again. Messages that were pushed and never taken are never committed. Closing or
 /// dropping the consumer returns everything uncommitted, so commit first.
+///
+/// A message that has been backed out as often as its queue's BOTHRESH says is not yielded. It is
+/// moved to the queue's BOQNAME, or failing that to the dead-letter queue: at once if the
+/// connection has no work open, and otherwise with the application's next commit. If it can go
+/// nowhere, it stays on the queue and the consumer fails with 2362 `BACKOUT_THRESHOLD_REACHED`.
 ///
 /// Its futures can be dropped at any point, and lose nothing.
 ///
@@ -40,7 +47,8 @@ const DEFAULT_PREFETCH: u32 = 2048;
 /// ```
 #[derive(Debug)]
 pub struct Consumer {
-    queue: Queue,
+    pub(crate) queue: Queue,
+    pub(crate) segments_in_order: bool,
     /// The stream has yielded an error that it cannot go on from.
     failed: bool,
 }
@@ -49,10 +57,12 @@ pub struct Consumer {
 #[derive(Debug)]
 #[must_use = "it does nothing until it is awaited"]
 pub struct Consume<'a> {
+    connection: &'a Connection,
     open: Open<'a>,
+    applies_threshold: bool,
     browse: bool,
     exclusive: bool,
-    selector: Selector,
+    selection: Selection,
     limit: u64,
     prefetch: u32,
 }
@@ -83,7 +93,20 @@ impl Consumer {
 
     /// The next message if it has already been pushed. `None` says nothing about the queue.
     pub fn next_buffered(&mut self) -> Option<Message> {
-        self.queue.session.state().take(self.queue.handle)
+        self.queue.handle.state().take(self.queue.handle.id)
+    }
+
+    /// What came with the last message taken: that it was not converted, or only partly joined.
+    pub fn warning(&self) -> Option<Error> {
+        self.queue
+            .handle
+            .state()
+            .delivery_warning(self.queue.handle.id)
+    }
+
+    /// The open queue, for its name or for [`Queue::trigger_ended`].
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     /// Removes the messages taken from this consumer so far, atomically with the connection's puts
@@ -91,7 +114,13 @@ impl Consumer {
     ///
     /// The commit is sent at once. Await the receipt now, or take more and await it later.
     pub fn commit(&self) -> CommitReceipt {
-        CommitReceipt(self.queue.session.state().commit(Some(self.queue.handle)))
+        self.commit_as(0)
+    }
+
+    /// Commits as [`commit`](Self::commit) does, with a number as [`Connection::commit_as`] does.
+    pub fn commit_as(&self, operation: u64) -> CommitReceipt {
+        let handle = &self.queue.handle;
+        CommitReceipt(handle.state().commit(Some(handle.id), operation))
     }
 
     /// Closes it. Uncommitted messages go back to their places, with their backout counts unchanged.
@@ -100,8 +129,8 @@ impl Consumer {
     }
 
     fn poll_take(&self, or_idle: bool, context: &mut Context<'_>) -> Poll<Result<Option<Message>>> {
-        let mut state = self.queue.session.state();
-        state.poll_take(self.queue.handle, or_idle, context)
+        let mut state = self.queue.handle.state();
+        state.poll_take(self.queue.handle.id, or_idle, context)
     }
 }
 
@@ -134,17 +163,7 @@ impl<'a> Consume<'a> {
         self
     }
 
-    /// Matches only this message id.
-    pub fn msg_id(mut self, id: Id) -> Self {
-        self.selector.msg_id = id;
-        self
-    }
-
-    /// Matches only this correlation id.
-    pub fn correl_id(mut self, id: Id) -> Self {
-        self.selector.correl_id = id;
-        self
-    }
+    selection_options!();
 
     /// Ends after yielding this many messages, and reserves none beyond them.
     pub fn limit(mut self, messages: u64) -> Self {
@@ -159,12 +178,20 @@ impl<'a> Consume<'a> {
         self
     }
 
-    pub(crate) fn new(open: Open<'a>) -> Self {
+    /// Yields every message, however often it has been backed out.
+    pub fn ignore_backout_threshold(mut self) -> Self {
+        self.applies_threshold = false;
+        self
+    }
+
+    pub(crate) fn new(connection: &'a Connection, open: Open<'a>) -> Self {
         Self {
+            connection,
             open,
+            applies_threshold: true,
             browse: false,
             exclusive: false,
-            selector: Selector::default(),
+            selection: Selection::default(),
             limit: u64::MAX,
             prefetch: DEFAULT_PREFETCH,
         }
@@ -177,15 +204,20 @@ impl<'a> Consume<'a> {
             (false, false) => self.open.for_input().await?,
         };
         let consume = v1::Consume {
-            handle: queue.handle,
+            handle: queue.handle.id,
             browse: self.browse,
-            selector: self.selector.to_wire(),
+            selection: self.selection.to_wire(),
+            convert: self.selection.conversion(),
         };
-        let inbox = Inbox::new(self.browse, self.prefetch, self.limit);
-        let answer = queue.session.state().consume(consume, inbox);
-        answered(answer).await?;
+        let shape = self.selection.shape;
+        let applies = self.applies_threshold && !self.browse && queue.backout_threshold() > 0;
+        let rule = applies.then(|| BackoutRule::new(self.connection, &queue, shape));
+        let inbox = Inbox::new(self.browse, self.prefetch, self.limit, rule);
+        let answer = queue.handle.state().consume(consume, inbox);
+        succeeded(answer).await?;
         Ok(Consumer {
             queue,
+            segments_in_order: shape.assembly == v1::Assembly::InOrder,
             failed: false,
         })
     }

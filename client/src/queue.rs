@@ -1,38 +1,57 @@
-use std::{future::poll_fn, sync::Arc};
+use std::fmt::Display;
 
-use ferrymq_proto::v1::{self, GetMode, Input};
-use futures_util::future::BoxFuture;
+use ferrymq_proto::v1::{self, GetMode, request::Verb};
 
 use crate::{
-    Destination, Get, Message, Put, Result,
-    receipt::{answered, poll_answer},
-    session::{Answer, GetKind, Session},
+    Destination, Error, Get, Message, Put, QueueName, Result,
+    handle::Handle,
+    put::To,
+    receipt::succeeded,
+    session::{GetKind, State},
 };
 
 /// An open queue. Dropping it closes it; neither that nor [`close`](Self::close) commits.
 #[derive(Debug)]
 pub struct Queue {
-    pub(crate) session: Arc<Session>,
-    pub(crate) handle: u32,
+    pub(crate) handle: Handle,
     resolved: Destination,
-    closed: bool,
+    max_message_length: usize,
+    backout_threshold: u32,
+    backout_queue: Option<QueueName>,
 }
 
-/// A call to [`Connection::open`](crate::Connection::open). Name at least one use, and await it.
-#[derive(Debug)]
-#[must_use = "it does nothing until it is awaited"]
-pub struct Open<'a> {
-    session: &'a Arc<Session>,
-    destination: String,
-    input: Input,
-    browse: bool,
-    output: bool,
+/// What [`Queue::close_with`] does to a dynamic queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Deletion {
+    /// Nothing, except that a temporary queue always goes with the handle that made it.
+    #[default]
+    Keep,
+    /// Deletes it, or fails with 2055 `Q_NOT_EMPTY`.
+    IfEmpty,
+    /// Deletes it with its messages.
+    Purge,
+}
+
+/// The outcome of [`Queue::close_with`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Closed {
+    /// That a group (2241) or a segmented message (2242) was left unfinished.
+    pub warning: Option<Error>,
+    /// The messages, almost always none, that [cancelled gets](Get#cancelling) took from the queue
+    /// and no later get returned.
+    pub messages: Vec<Message>,
 }
 
 impl Queue {
     /// Puts a message. One made by [`Message::new`] is persistent, and is on disk when this returns.
     pub fn put(&self, message: Message) -> Put<'_> {
-        Put::new(self, message)
+        Put::new(
+            &self.handle.session,
+            Ok(To::Handle(self.handle.id)),
+            message,
+        )
     }
 
     /// Removes the first message, by priority and then by age.
@@ -50,124 +69,119 @@ impl Queue {
         Get::new(self, GetMode::BrowseNext)
     }
 
-    /// What the name resolved to, such as the queue and queue manager behind a remote definition.
+    /// Returns a copy of the message last browsed, or fails with 2034 `NO_MSG_UNDER_CURSOR`. It
+    /// matches on nothing, and never waits.
+    pub fn browse_under_cursor(&self) -> Get<'_> {
+        Get::new(self, GetMode::BrowseUnderCursor)
+    }
+
+    /// Removes the message last browsed. The queue must be open for both browsing and input.
+    pub fn get_under_cursor(&self) -> Get<'_> {
+        Get::new(self, GetMode::RemoveUnderCursor)
+    }
+
+    /// Releases the message that a browse [locked](Get::lock). If there is none, it gives the
+    /// warning 2209 `NO_MSG_LOCKED`.
+    pub async fn unlock(&self) -> Result<Option<Error>> {
+        let handle = self.handle.id;
+        succeeded(self.handle.ask(Verb::Unlock(v1::Unlock { handle }))).await
+    }
+
+    /// For a trigger monitor, on the initiation queue that it has open for input: the program
+    /// started for `queue` has ended, and `failure` says how if it failed. If it left messages
+    /// behind, the queue is triggered again, with back-off.
+    pub async fn trigger_ended(&self, queue: impl Display, failure: Option<&str>) -> Result<()> {
+        let ended = v1::TriggerEnded {
+            handle: self.handle.id,
+            queue: queue.to_string(),
+            failure: failure.unwrap_or_default().to_owned(),
+        };
+        succeeded(self.handle.ask(Verb::TriggerEnded(ended)))
+            .await
+            .map(drop)
+    }
+
+    /// What the name resolved to: the queue and queue manager behind an alias or a remote
+    /// definition, or the new queue that a model made.
     pub fn resolved(&self) -> &Destination {
         &self.resolved
+    }
+
+    /// The longest message that could be put without being split, when the queue was opened.
+    pub fn max_message_length(&self) -> usize {
+        self.max_message_length
+    }
+
+    /// The resolved queue's BOTHRESH, when it was opened.
+    pub fn backout_threshold(&self) -> u32 {
+        self.backout_threshold
+    }
+
+    /// The resolved queue's BOQNAME, when it was opened.
+    pub fn backout_queue(&self) -> Option<&QueueName> {
+        self.backout_queue.as_ref()
     }
 
     /// Closes it. Returns the messages, almost always none, that [cancelled gets](Get#cancelling)
     /// took from the queue and no later get returned.
     pub async fn close(mut self) -> Result<Vec<Message>> {
-        let handle = self.handle;
-        let settled = self.session.until(|state| {
+        Ok(self.close_with(Deletion::Keep).await?.messages)
+    }
+
+    /// Closes it, and may delete a dynamic queue. If the deletion is refused, the queue stays open.
+    /// Otherwise every later call fails with 2019 `HOBJ_ERROR`.
+    pub async fn close_with(&mut self, deletion: Deletion) -> Result<Closed> {
+        let handle = self.handle.id;
+        let settled = self.handle.session.until(|state| {
             (state.gets.settled(Some(handle)) && !state.is_backing_out()).then_some(())
         });
         // If the connection broke, the close below says so.
         drop(settled.await);
-        let (kept, answer) = {
-            let mut state = self.session.state();
-            let removed = |kind, _: &Message| kind != GetKind::Browse;
-            let kept = std::iter::from_fn(|| state.gets.take_kept(handle, removed));
-            (kept.collect::<Vec<_>>(), state.close(handle))
+        let deletion = match deletion {
+            Deletion::Keep => return self.close_and_keep().await,
+            Deletion::IfEmpty => v1::Deletion::IfEmpty.into(),
+            Deletion::Purge => v1::Deletion::Purge.into(),
         };
-        self.closed = true;
+        let warning =
+            succeeded(self.handle.ask(Verb::Close(v1::Close { handle, deletion }))).await?;
+        self.handle.closed = true;
+        let mut state = self.handle.state();
+        let messages = take_kept(&mut state, handle);
+        state.forget_handle(handle);
+        Ok(Closed { warning, messages })
+    }
+
+    pub(crate) fn new(handle: Handle, named: Destination, opened: &v1::Opened) -> Result<Self> {
+        let resolved = opened.resolved.as_ref().map(Destination::from_wire);
+        Ok(Self {
+            handle,
+            resolved: resolved.transpose()?.unwrap_or(named),
+            max_message_length: opened.max_message_length as usize,
+            backout_threshold: opened.backout_threshold,
+            backout_queue: opened.backout_queue.parse().ok(),
+        })
+    }
+
+    async fn close_and_keep(&mut self) -> Result<Closed> {
+        self.handle.closed = true;
+        let (messages, answer) = {
+            let mut state = self.handle.state();
+            (
+                take_kept(&mut state, self.handle.id),
+                state.close(self.handle.id),
+            )
+        };
         // These exist nowhere else, so neither a failure nor a cancellation may come between.
-        if kept.is_empty() {
-            answered(answer).await?;
-        }
-        Ok(kept)
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        if !self.closed {
-            self.session.state().close(self.handle);
-        }
-    }
-}
-
-impl<'a> Open<'a> {
-    /// For puts.
-    pub fn for_output(mut self) -> Self {
-        self.output = true;
-        self
-    }
-
-    /// For gets, shared or exclusive as the queue's DEFSOPT says.
-    pub fn for_input(mut self) -> Self {
-        self.input = Input::QueueDefault;
-        self
-    }
-
-    /// For gets, alongside other handles.
-    pub fn for_shared_input(mut self) -> Self {
-        self.input = Input::Shared;
-        self
-    }
-
-    /// For gets by this handle alone. It fails with 2042 `OBJECT_IN_USE` if another has input.
-    pub fn for_exclusive_input(mut self) -> Self {
-        self.input = Input::Exclusive;
-        self
-    }
-
-    /// For browsing.
-    pub fn for_browse(mut self) -> Self {
-        self.browse = true;
-        self
-    }
-
-    pub(crate) fn new(session: &'a Arc<Session>, destination: String) -> Self {
-        Self {
-            session,
-            destination,
-            input: Input::Unspecified,
-            browse: false,
-            output: false,
-        }
-    }
-
-    async fn run(self) -> Result<Queue> {
-        let destination: Destination = self.destination.parse()?;
-        let answer = self.session.state().open(v1::Open {
-            destination: Some(destination.to_wire()),
-            input: self.input.into(),
-            browse: self.browse,
-            output: self.output,
-        });
-        let mut opening = Opening(self.session, answer);
-        let opened = poll_fn(|context| poll_answer(&mut opening.1, context)).await?;
-        let mut queue = Queue {
-            session: self.session.clone(),
-            handle: opened.handle,
-            resolved: destination,
-            closed: false,
+        let warning = match messages.is_empty() {
+            true => succeeded(answer).await?,
+            false => None,
         };
-        if let Some(resolved) = &opened.resolved {
-            queue.resolved = Destination::from_wire(resolved)?;
-        }
-        Ok(queue)
+        Ok(Closed { warning, messages })
     }
 }
 
-impl<'a> IntoFuture for Open<'a> {
-    type Output = Result<Queue>;
-    type IntoFuture = BoxFuture<'a, Self::Output>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.run())
-    }
-}
-
-/// Closes a handle that was opened for a caller who has stopped waiting.
-struct Opening<'a>(&'a Session, Answer<v1::Opened>);
-
-impl Drop for Opening<'_> {
-    fn drop(&mut self) {
-        self.1.close();
-        if let Ok(Ok(opened)) = self.1.try_recv() {
-            self.0.state().close(opened.handle);
-        }
-    }
+fn take_kept(state: &mut State, handle: u32) -> Vec<Message> {
+    let removed = |kind, _, _: &Message| kind != GetKind::Browse;
+    let kept = std::iter::from_fn(|| state.gets.take_kept(handle, removed));
+    kept.map(|got| got.message).collect()
 }

@@ -3,13 +3,42 @@
 
 use std::{collections::BTreeMap, mem};
 
-use crate::{Message, Result};
+use ferrymq_proto::v1;
+
+use crate::{Got, Message, Result, selection::Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum GetKind {
     Browse,
     Remove,
     RemoveUnderSyncpoint,
+    /// Its answer turns it into one of the other two removals.
+    RemoveUnderSyncpointIfPersistent,
+}
+
+/// The options that decide what a get makes of a message. A kept message suits only a get that has
+/// the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Form {
+    pub under_cursor: bool,
+    pub lock: bool,
+    pub max_length: Option<u32>,
+    pub accept_truncated: bool,
+    pub shape: Shape,
+}
+
+impl GetKind {
+    fn may_join_unit(self) -> bool {
+        !matches!(self, Self::Browse | Self::Remove)
+    }
+
+    pub fn syncpoint(self) -> v1::Syncpoint {
+        match self {
+            Self::Browse | Self::Remove => v1::Syncpoint::Unspecified,
+            Self::RemoveUnderSyncpoint => v1::Syncpoint::Always,
+            Self::RemoveUnderSyncpointIfPersistent => v1::Syncpoint::IfPersistent,
+        }
+    }
 }
 
 /// By request id, and so in the order sent.
@@ -21,17 +50,19 @@ struct Entry {
     handle: Option<u32>,
     /// A commit turns `RemoveUnderSyncpoint` into `Remove`.
     kind: GetKind,
-    answer: Option<Result<Option<Message>>>,
+    form: Form,
+    answer: Option<Result<Option<Got>>>,
     abandoned: bool,
     /// Its message has gone back to the queue.
     backed_out: bool,
 }
 
 impl Gets {
-    pub(super) fn sent(&mut self, id: u64, handle: u32, kind: GetKind) {
+    pub(super) fn sent(&mut self, id: u64, handle: u32, kind: GetKind, form: Form) {
         let entry = Entry {
             handle: Some(handle),
             kind,
+            form,
             answer: None,
             abandoned: false,
             backed_out: false,
@@ -39,16 +70,29 @@ impl Gets {
         self.0.insert(id, entry);
     }
 
-    pub(super) fn answered(&mut self, id: u64, answer: Result<Option<Message>>) {
-        if let Some(entry) = self.0.get_mut(&id) {
-            entry.answer = Some(answer);
-            if entry.abandoned {
-                self.prune();
-            }
+    /// Returns whether it added a message to the unit of work.
+    pub(super) fn answered(&mut self, id: u64, answer: Result<Option<Got>>) -> bool {
+        let Some(entry) = self.0.get_mut(&id) else {
+            return false;
+        };
+        entry.answer = Some(answer);
+        if entry.kind == GetKind::RemoveUnderSyncpointIfPersistent {
+            let persistent = entry
+                .message()
+                .is_some_and(|it| it.descriptor.is_persistent());
+            entry.kind = match persistent {
+                true => GetKind::RemoveUnderSyncpoint,
+                false => GetKind::Remove,
+            };
         }
+        let joined_unit = entry.is_in_unit();
+        if entry.abandoned {
+            self.prune();
+        }
+        joined_unit
     }
 
-    pub fn take_answer(&mut self, id: u64) -> Option<Result<Option<Message>>> {
+    pub fn take_answer(&mut self, id: u64) -> Option<Result<Option<Got>>> {
         self.0.get(&id)?.answer.as_ref()?;
         self.0.remove(&id)?.answer
     }
@@ -75,10 +119,13 @@ impl Gets {
     pub fn take_kept(
         &mut self,
         handle: u32,
-        wanted: impl Fn(GetKind, &Message) -> bool,
-    ) -> Option<Message> {
+        wanted: impl Fn(GetKind, Form, &Message) -> bool,
+    ) -> Option<Got> {
         let (&id, _) = self.0.iter().find(|(_, entry)| {
-            entry.handle == Some(handle) && entry.kept().is_some_and(|it| wanted(entry.kind, it))
+            entry.handle == Some(handle)
+                && entry
+                    .kept()
+                    .is_some_and(|it| wanted(entry.kind, entry.form, it))
         })?;
         self.0.remove(&id)?.answer?.ok()?
     }
@@ -98,8 +145,14 @@ impl Gets {
     pub(super) fn may_become_unreachable(&self) -> impl Iterator<Item = u64> {
         self.0.iter().filter_map(|(id, entry)| {
             let orphaned = entry.handle.is_none() && entry.answer.is_none();
-            (orphaned && entry.kind == GetKind::RemoveUnderSyncpoint).then_some(*id)
+            (orphaned && entry.kind.may_join_unit()).then_some(*id)
         })
+    }
+
+    /// Whether an unanswered get may add a message to the unit of work at any moment.
+    pub(super) fn may_join_unit(&self) -> bool {
+        let may_join = |entry: &Entry| entry.answer.is_none() && entry.kind.may_join_unit();
+        self.0.values().any(may_join)
     }
 
     pub(super) fn committed(&mut self) {
@@ -133,8 +186,8 @@ impl Gets {
 
 impl Entry {
     fn message(&self) -> Option<&Message> {
-        let message = self.answer.as_ref()?.as_ref().ok()?.as_ref();
-        message.filter(|_| !self.backed_out)
+        let got = self.answer.as_ref()?.as_ref().ok()?.as_ref()?;
+        (!self.backed_out && !got.was_left()).then_some(&got.message)
     }
 
     fn kept(&self) -> Option<&Message> {

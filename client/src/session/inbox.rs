@@ -1,7 +1,8 @@
-use std::{collections::VecDeque, mem, task::Waker};
+use std::{collections::VecDeque, mem, sync::Arc, task::Waker};
 
 use ferrymq_proto::v1;
 
+use super::BackoutRule;
 use crate::{Error, Message};
 
 /// How many bytes of bodies a consumer may be pushed ahead of the application.
@@ -10,7 +11,13 @@ const WINDOW_BYTES: u64 = 4 << 20;
 /// One consumer's pushed messages, its credit, and how far the application has taken them.
 pub(crate) struct Inbox {
     pub(super) browse: bool,
-    buffered: VecDeque<(u64, Message)>,
+    buffered: VecDeque<Delivery>,
+    /// What came with the last message taken.
+    pub(super) warning: Option<Error>,
+    pub(super) backout_rule: Option<Arc<BackoutRule>>,
+    /// Nothing is taken while a message over the backout threshold is being moved, nor ever again
+    /// if it could go nowhere.
+    pub(super) paused: bool,
     /// The queue manager has said that it has nothing more.
     pub(super) idle: bool,
     pub(super) ended: Option<Error>,
@@ -29,6 +36,12 @@ pub(crate) struct Inbox {
     named: u64,
 }
 
+pub(super) struct Delivery {
+    pub tag: u64,
+    pub message: Message,
+    pub warning: Option<Error>,
+}
+
 /// What a commit said about one inbox.
 pub(super) struct Named {
     pub consumed: v1::Consumed,
@@ -36,10 +49,18 @@ pub(super) struct Named {
 }
 
 impl Inbox {
-    pub fn new(browse: bool, window_messages: u32, limit: u64) -> Self {
+    pub fn new(
+        browse: bool,
+        window_messages: u32,
+        limit: u64,
+        backout_rule: Option<BackoutRule>,
+    ) -> Self {
         Self {
             browse,
             buffered: VecDeque::new(),
+            warning: None,
+            backout_rule: backout_rule.map(Arc::new),
+            paused: false,
             idle: false,
             ended: None,
             reader: None,
@@ -54,14 +75,37 @@ impl Inbox {
         }
     }
 
-    pub(super) fn deliver(&mut self, tag: u64, message: Message) {
+    pub(super) fn deliver(&mut self, delivery: Delivery) {
         self.idle = false;
-        self.buffered.push_back((tag, message));
+        self.buffered.push_back(delivery);
         self.wake();
     }
 
+    /// Whether the next message has reached the backout threshold.
+    pub(super) fn next_is_poison(&self) -> bool {
+        let next = self.backout_rule.as_ref().zip(self.buffered.front());
+        next.is_some_and(|(rule, next)| rule.applies_to(&next.message))
+    }
+
+    /// Takes the next delivery, which the application will not see.
+    pub(super) fn skip(&mut self) -> Option<Delivery> {
+        let delivery = self.buffered.pop_front()?;
+        self.void(delivery.message.body.len());
+        Some(delivery)
+    }
+
+    /// Whether all that the application took is known to be committed or backed out.
+    pub(super) fn is_settled(&self) -> bool {
+        self.unsettled_tag.is_none()
+    }
+
     pub(super) fn take(&mut self) -> Option<Message> {
-        let (tag, message) = self.buffered.pop_front()?;
+        let Delivery {
+            tag,
+            message,
+            warning,
+        } = self.buffered.pop_front()?;
+        self.warning = warning;
         self.left_to_take = self.left_to_take.saturating_sub(1);
         self.free_credit(message.body.len());
         if !self.browse {
@@ -118,9 +162,7 @@ impl Inbox {
 
     /// Forgets every delivery so far.
     pub(super) fn back_out(&mut self) {
-        while let Some((_, message)) = self.buffered.pop_front() {
-            self.void(message.body.len());
-        }
+        while self.skip().is_some() {}
         self.unsettled_tag = None;
         self.idle = false;
         (self.taken, self.named) = (0, 0);

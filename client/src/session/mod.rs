@@ -20,9 +20,10 @@ use tokio::sync::{Notify, Semaphore};
 use tonic::transport::Channel;
 
 pub(crate) use self::{
-    gets::GetKind,
+    gets::{Form, GetKind},
     inbox::Inbox,
-    state::{Answer, State},
+    outbox::Marks,
+    state::{Answer, BackoutRule, PutAnswer, Replied, State},
 };
 use crate::{Error, Reason, Result};
 

@@ -11,10 +11,19 @@ const FRAME_BYTES: usize = 256 << 10;
 /// What a request without a message counts for.
 pub(super) const SMALL_REQUEST_BYTES: usize = 64;
 
+/// What a request carries beside its verb.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Marks {
+    pub operation: u64,
+    pub fail_if_quiescing: bool,
+}
+
 /// Requests that wait for the stream. A frame takes what is there, and never waits for more.
 #[derive(Default)]
 pub(super) struct Outbox {
     waiting: VecDeque<(v1::Request, usize)>,
+    /// These pass whatever is held.
+    urgent: VecDeque<v1::Request>,
     last_id: u64,
     /// As (until, from): no request from the one id on leaves until the other is answered.
     holds: Vec<(u64, u64)>,
@@ -25,16 +34,43 @@ pub(super) struct Outbox {
 impl Outbox {
     /// Returns the request's id. Ids rise in the order of sending.
     pub fn push(&mut self, verb: Verb, bytes: usize) -> u64 {
+        self.push_marked(verb, Marks::default(), bytes)
+    }
+
+    pub fn push_marked(&mut self, verb: Verb, marks: Marks, bytes: usize) -> u64 {
         self.last_id += 1;
         if !self.finished {
             let request = v1::Request {
                 id: self.last_id,
                 verb: Some(verb),
+                operation: marks.operation,
+                fail_if_quiescing: marks.fail_if_quiescing,
             };
             self.waiting.push_back((request, bytes));
             self.wake();
         }
         self.last_id
+    }
+
+    /// Sends it ahead of everything that is waiting.
+    pub fn push_urgent(&mut self, verb: Verb) -> u64 {
+        self.last_id += 1;
+        self.urgent.push_back(v1::Request {
+            id: self.last_id,
+            verb: Some(verb),
+            ..Default::default()
+        });
+        self.wake();
+        self.last_id
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.last_id + 1
+    }
+
+    /// The request that leaves next, unless it is held.
+    pub fn front(&mut self) -> Option<&mut v1::Request> {
+        self.waiting.front_mut().map(|(request, _)| request)
     }
 
     /// Keeps back the next request, and all after it, until request `id` is answered.
@@ -60,10 +96,15 @@ impl Outbox {
     /// Ends the stream without what is waiting.
     pub fn abandon(&mut self) {
         self.waiting.clear();
+        self.urgent.clear();
         self.finish();
     }
 
     pub fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Option<v1::ClientFrame>> {
+        if let Some(request) = self.urgent.pop_front() {
+            let requests = vec![request];
+            return Poll::Ready(Some(v1::ClientFrame { requests }));
+        }
         let held_from = self.holds.first().map_or(u64::MAX, |(_, from)| *from);
         let front = self.waiting.front();
         if front.is_none_or(|(request, _)| request.id >= held_from) {

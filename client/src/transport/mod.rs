@@ -122,7 +122,7 @@ fn local_failure(root: &DataRoot, name: &QueueManagerName, fault: &io::Error) ->
     error.with_object(name)
 }
 
-fn host_and_port(address: &str) -> Result<String> {
+pub(crate) fn host_and_port(address: &str) -> Result<String> {
     let invalid = || {
         let cause = format!("{address:?} is not a queue manager's address");
         Error::new(Reason::OPTIONS_ERROR, cause)

@@ -2,12 +2,16 @@
 
 use ferrymq_proto::v1::{self, event::Kind, reply::Outcome};
 
-use super::{Named, Pending, State, tell};
-use crate::{Error, Id, Message, Reason, Result, session::protocol_error};
+use super::{Named, Pending, Replied, State, tell};
+use crate::{
+    Accepted, DestinationResults, Error, Got, ListError, Message, Reason, Result,
+    session::{inbox::Delivery, protocol_error},
+};
 
 impl State {
     /// Returns the room that answered puts have freed. An error must end the connection.
     pub(in crate::session) fn receive(&mut self, frame: v1::ServerFrame) -> Result<usize> {
+        self.check_not_ended()?;
         let mut freed = 0;
         // An event of a kind that this version does not know is skipped.
         for event in frame.events.into_iter().filter_map(|event| event.kind) {
@@ -23,7 +27,8 @@ impl State {
                 }
                 Kind::ConsumerEnded(ended) => {
                     if let Some(inbox) = self.inboxes.get_mut(&ended.handle) {
-                        inbox.ended = Some(Error::from_wire(ended.error.unwrap_or_default()));
+                        let error = Error::from_wire(ended.error.unwrap_or_default());
+                        inbox.ended.get_or_insert(error);
                         inbox.wake();
                     }
                 }
@@ -42,12 +47,11 @@ impl State {
             let error = error.clone();
             match pending {
                 Pending::Hello(caller) => tell(caller, Err(error)),
-                Pending::Open(caller) => tell(caller, Err(error)),
-                Pending::Put { caller, .. } => tell(caller, Err(error)),
-                Pending::Get => self.gets.answered(id, Err(error)),
-                Pending::Commit(caller, _) | Pending::Backout(caller) | Pending::Other(caller) => {
-                    tell(caller, Err(error));
-                }
+                Pending::Other(caller) => tell(caller, Err(error)),
+                Pending::Put { caller, .. } => tell(caller, Err(error.into())),
+                Pending::Get => drop(self.gets.answered(id, Err(error))),
+                Pending::Commit(caller, _) | Pending::Backout(caller) => tell(caller, Err(error)),
+                Pending::PoisonPut | Pending::PoisonCommit { .. } => {}
             }
         }
     }
@@ -61,7 +65,11 @@ impl State {
         if void && !inbox.browse {
             inbox.void(message.body.len());
         } else {
-            inbox.deliver(delivery.tag, Message::from_wire(message)?);
+            inbox.deliver(Delivery {
+                tag: delivery.tag,
+                message: Message::from_wire(message)?,
+                warning: delivery.warning.map(|warning| Error::from_wire(*warning)),
+            });
         }
         Ok(())
     }
@@ -72,6 +80,8 @@ impl State {
             Some(Outcome::Error(error)) => Err(Error::from_wire(error)),
             outcome => Ok(outcome),
         };
+        let warning = reply.warning.map(|warning| Error::from_wire(*warning));
+        let destinations = DestinationResults::from_wire(reply.destinations)?;
         let Some(pending) = self.pending.remove(&id) else {
             let stray = || protocol_error("a reply to no request");
             return Err(outcome.err().unwrap_or_else(stray));
@@ -88,34 +98,33 @@ impl State {
                 }
                 tell(caller, welcome);
             }
-            Pending::Open(caller) => {
-                let opened = outcome.and_then(|outcome| match outcome {
-                    Some(Outcome::Opened(opened)) => Ok(opened),
-                    _ => Err(mismatch()),
-                });
-                if let Err(Ok(unwanted)) = caller.send(opened) {
-                    self.close(unwanted.handle);
-                }
-            }
-            Pending::Put { caller, room } => {
-                if let Err(error) = &outcome {
-                    self.put_failed(id, error);
-                }
-                let msg_id = outcome.and_then(|outcome| match outcome {
-                    Some(Outcome::Put(done)) => Id::from_slice(&done.msg_id),
-                    _ => Err(mismatch()),
-                });
-                tell(caller, msg_id);
+            Pending::Put {
+                caller,
+                room,
+                syncpoint,
+            } => {
+                let answer = match outcome {
+                    Ok(Some(Outcome::Put(done))) => {
+                        self.unit_open |= syncpoint;
+                        Accepted::from_wire(&done, warning, destinations).map_err(ListError::from)
+                    }
+                    Ok(_) => Err(mismatch().into()),
+                    Err(error) => {
+                        self.put_failed(id, &error);
+                        Err(ListError::new(error, destinations))
+                    }
+                };
+                tell(caller, answer);
                 return Ok(room as usize);
             }
             Pending::Get => {
                 let answer = match outcome {
-                    Ok(Some(Outcome::Message(message))) => Message::from_wire(message).map(Some),
+                    Ok(Some(Outcome::Got(got))) => Got::from_wire(got, warning).map(Some),
                     Ok(_) => Err(mismatch()),
                     Err(error) if error.reason() == Reason::NO_MSG_AVAILABLE => Ok(None),
                     Err(error) => Err(error),
                 };
-                self.gets.answered(id, answer);
+                self.unit_open |= self.gets.answered(id, answer);
                 // A commit and whatever followed it are queued, so only ending can back them out.
                 if self.outbox.release(id) && self.gets.unit_has_unreachable() {
                     self.outbox.abandon();
@@ -134,9 +143,29 @@ impl State {
                 outcome?;
                 self.backout_answered();
             }
-            Pending::Other(caller) => tell(caller, outcome.map(drop)),
+            Pending::PoisonPut => self.poison_put_answered(outcome.err()),
+            Pending::PoisonCommit { handle } => {
+                self.poison_commit_answered(handle, outcome.is_ok())
+            }
+            Pending::Other(caller) => {
+                let replied = Replied {
+                    outcome,
+                    warning,
+                    destinations,
+                };
+                if let Err(Ok(unheard)) = caller.send(Ok(replied)) {
+                    self.close_if_opened(&unheard);
+                }
+            }
         }
         Ok(0)
+    }
+
+    /// For a reply whose caller has stopped waiting.
+    pub fn close_if_opened(&mut self, unheard: &Replied) {
+        if let Ok(Some(Outcome::Opened(opened))) = &unheard.outcome {
+            self.close(opened.handle);
+        }
     }
 
     /// A plain put's failure goes straight to its caller, which acknowledges it. But if a pipelined
@@ -151,18 +180,22 @@ impl State {
         for named in named {
             if let Some(inbox) = self.inboxes.get_mut(&named.consumed.handle) {
                 inbox.commit_answered(named, succeeded);
-                if !succeeded {
+                if !succeeded || self.poison.count() > 0 {
                     inbox.wake();
                 }
             }
         }
         if succeeded {
             self.gets.committed();
+            self.unit_open = false;
+            self.move_poison_if_quiet();
         }
     }
 
     fn backout_answered(&mut self) {
         self.backouts_in_flight -= 1;
+        self.unit_open = false;
+        self.poison.backed_out();
         self.gets.backed_out();
         let handles: Vec<u32> = self.inboxes.keys().copied().collect();
         for handle in handles {

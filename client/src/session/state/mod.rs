@@ -1,23 +1,35 @@
 //! The client's side of the protocol, without I/O: what was sent, and what awaits an answer.
 
+mod consumers;
 mod events;
+mod poison;
 
 use std::task::{Context, Poll};
 
-use ferrymq_proto::v1::{self, request::Verb};
+use ferrymq_proto::v1::{self, reply::Outcome, request::Verb};
 use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 
+pub(crate) use self::poison::BackoutRule;
+use self::poison::Poison;
 use super::{
-    gets::{GetKind, Gets},
+    gets::{Form, GetKind, Gets},
     inbox::{Inbox, Named},
-    outbox::{Outbox, SMALL_REQUEST_BYTES},
+    outbox::{Marks, Outbox, SMALL_REQUEST_BYTES},
 };
-use crate::{Error, Id, Message, Reason, Result};
+use crate::{Accepted, DestinationResults, Error, ListError, Reason, Result};
 
 /// The reply to one request.
 pub(crate) type Answer<T> = oneshot::Receiver<Result<T>>;
-type Caller<T> = oneshot::Sender<Result<T>>;
+pub(crate) type PutAnswer = oneshot::Receiver<Result<Accepted, ListError>>;
+type Caller<T, E = Error> = oneshot::Sender<Result<T, E>>;
+
+/// A whole reply, whether it tells of success or failure.
+pub(crate) struct Replied {
+    pub outcome: Result<Option<Outcome>>,
+    pub warning: Option<Error>,
+    pub destinations: DestinationResults,
+}
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -25,8 +37,11 @@ pub(crate) struct State {
     pending: FxHashMap<u64, Pending>,
     inboxes: FxHashMap<u32, Inbox>,
     pub gets: Gets,
+    poison: Poison,
     /// The queue manager's MAXUMSGS.
     max_uncommitted: u64,
+    /// Going by the replies so far, the unit of work holds a put or a get.
+    unit_open: bool,
     /// Until these are answered, deliveries are void.
     backouts_in_flight: usize,
     last_pipelined_put: u64,
@@ -38,41 +53,68 @@ pub(crate) struct State {
 
 enum Pending {
     Hello(Caller<v1::Welcome>),
-    Open(Caller<v1::Opened>),
-    Put { caller: Caller<Id>, room: u32 },
+    Put {
+        caller: Caller<Accepted, ListError>,
+        room: u32,
+        syncpoint: bool,
+    },
     Get,
     Commit(Caller<()>, Vec<Named>),
     Backout(Caller<()>),
-    Other(Caller<()>),
+    /// The put of a message over its backout threshold, and a commit made only for that.
+    PoisonPut,
+    PoisonCommit {
+        handle: u32,
+    },
+    Other(Caller<Replied>),
 }
 
 /// Requests.
 impl State {
     pub fn hello(&mut self, hello: v1::Hello) -> Answer<v1::Welcome> {
-        self.call(Verb::Hello(hello), Pending::Hello)
+        self.call(Verb::Hello(hello), Marks::default(), Pending::Hello)
     }
 
-    pub fn open(&mut self, open: v1::Open) -> Answer<v1::Opened> {
-        self.call(Verb::Open(open), Pending::Open)
+    /// For a request that changes nothing here.
+    pub fn ask(&mut self, verb: Verb, marks: Marks) -> Answer<Replied> {
+        self.call(verb, marks, Pending::Other)
     }
 
-    pub fn close(&mut self, handle: u32) -> Answer<()> {
+    pub fn close(&mut self, handle: u32) -> Answer<Replied> {
+        self.forget_handle(handle);
+        let close = v1::Close {
+            handle,
+            ..Default::default()
+        };
+        self.ask(Verb::Close(close), Marks::default())
+    }
+
+    pub fn forget_handle(&mut self, handle: u32) {
         self.inboxes.remove(&handle);
         self.gets.closed(handle);
-        self.call(Verb::Close(v1::Close { handle }), Pending::Other)
+        self.forget_poison_of_closed();
     }
 
     pub fn put(
         &mut self,
         put: v1::Put,
+        marks: Marks,
         bytes: usize,
         room: u32,
         pipelined: bool,
-    ) -> Result<Answer<Id>> {
+    ) -> Result<PutAnswer> {
         self.check_open()?;
         let (caller, answer) = oneshot::channel();
-        let id = self.outbox.push(Verb::Put(put), bytes);
-        self.pending.insert(id, Pending::Put { caller, room });
+        let syncpoint = put.syncpoint;
+        let id = self.outbox.push_marked(Verb::Put(put), marks, bytes);
+        self.pending.insert(
+            id,
+            Pending::Put {
+                caller,
+                room,
+                syncpoint,
+            },
+        );
         if pipelined {
             self.last_pipelined_put = id;
         }
@@ -80,12 +122,14 @@ impl State {
     }
 
     /// Returns the id under which `gets` will have the answer.
-    pub fn get(&mut self, get: v1::Get, kind: GetKind) -> Result<u64> {
+    pub fn get(&mut self, get: v1::Get, marks: Marks, kind: GetKind, form: Form) -> Result<u64> {
         self.check_open()?;
         let handle = get.handle;
-        let id = self.outbox.push(Verb::Get(get), SMALL_REQUEST_BYTES);
+        let id = self
+            .outbox
+            .push_marked(Verb::Get(get), marks, SMALL_REQUEST_BYTES);
         self.pending.insert(id, Pending::Get);
-        self.gets.sent(id, handle, kind);
+        self.gets.sent(id, handle, kind, form);
         Ok(id)
     }
 
@@ -96,16 +140,16 @@ impl State {
         }
     }
 
-    pub fn consume(&mut self, consume: v1::Consume, inbox: Inbox) -> Answer<()> {
+    pub fn consume(&mut self, consume: v1::Consume, inbox: Inbox) -> Answer<Replied> {
         let handle = consume.handle;
-        let answer = self.call(Verb::Consume(consume), Pending::Other);
+        let answer = self.ask(Verb::Consume(consume), Marks::default());
         self.inboxes.insert(handle, inbox);
         self.grant(handle, true);
         answer
     }
 
     /// Commits the unit of work, with what was taken from one consumer or from all.
-    pub fn commit(&mut self, only: Option<u32>) -> Answer<()> {
+    pub fn commit(&mut self, only: Option<u32>, operation: u64) -> Answer<()> {
         if self.gets.unit_has_unreachable() {
             self.backout();
             return failed(Self::unseen_message());
@@ -114,9 +158,14 @@ impl State {
             self.outbox.hold_until(get);
         }
         let named = self.name_taken(only);
-        let consumed = named.iter().map(|named| named.consumed).collect();
+        let consumed: Vec<_> = named.iter().map(|named| named.consumed).collect();
+        self.move_poison_before_next(&consumed);
         let commit = Verb::Commit(v1::Commit { consumed });
-        self.call(commit, |caller| Pending::Commit(caller, named))
+        let marks = Marks {
+            operation,
+            ..Marks::default()
+        };
+        self.call(commit, marks, |caller| Pending::Commit(caller, named))
     }
 
     pub fn backout(&mut self) -> Answer<()> {
@@ -125,17 +174,25 @@ impl State {
             inbox.back_out();
         }
         self.backouts_in_flight += 1;
-        self.call(Verb::Backout(v1::Backout { consumed }), Pending::Backout)
+        self.call(
+            Verb::Backout(v1::Backout { consumed }),
+            Marks::default(),
+            Pending::Backout,
+        )
     }
 
-    pub fn resume(&mut self) -> Answer<()> {
-        self.call(Verb::Resume(v1::Resume {}), Pending::Other)
+    pub fn resume(&mut self) -> Answer<Replied> {
+        self.ask(Verb::Resume(v1::Resume {}), Marks::default())
     }
 
-    pub fn disconnect(&mut self) -> Answer<()> {
+    pub fn disconnect(&mut self, forget_name: bool) -> Answer<Replied> {
         let consumed = self.consumed();
-        let disconnect = Verb::Disconnect(v1::Disconnect { consumed });
-        let answer = self.call(disconnect, Pending::Other);
+        self.move_poison_before_next(&consumed);
+        let disconnect = Verb::Disconnect(v1::Disconnect {
+            consumed,
+            forget_name,
+        });
+        let answer = self.ask(disconnect, Marks::default());
         self.refuse(&Error::new(
             Reason::HCONN_ERROR,
             "the connection was disconnected",
@@ -161,11 +218,32 @@ impl State {
         self.backouts_in_flight > 0
     }
 
+    /// Whether a commit sent now might commit a put or a get.
+    pub fn unit_may_be_open(&self) -> bool {
+        let joins = |pending: &Pending| {
+            matches!(
+                pending,
+                Pending::Put {
+                    syncpoint: true,
+                    ..
+                }
+            )
+        };
+        self.unit_open || self.gets.may_join_unit() || self.pending.values().any(joins)
+    }
+
+    pub fn is_committing(&self) -> bool {
+        let commits = |pending: &Pending| {
+            matches!(pending, Pending::Commit(..) | Pending::PoisonCommit { .. })
+        };
+        self.pending.values().any(commits)
+    }
+
     pub fn check_open(&self) -> Result<()> {
         self.refusal.clone().map_or(Ok(()), Err)
     }
 
-    pub(super) fn check_not_ended(&self) -> Result<()> {
+    pub fn check_not_ended(&self) -> Result<()> {
         if self.ended {
             return self.check_open();
         }
@@ -173,15 +251,21 @@ impl State {
     }
 
     pub(super) fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<v1::ClientFrame>> {
+        self.start_due_moves();
         self.outbox.poll_frame(cx)
     }
 
-    fn call<T>(&mut self, verb: Verb, pending: impl FnOnce(Caller<T>) -> Pending) -> Answer<T> {
+    fn call<T>(
+        &mut self,
+        verb: Verb,
+        marks: Marks,
+        pending: impl FnOnce(Caller<T>) -> Pending,
+    ) -> Answer<T> {
         if let Err(refusal) = self.check_open() {
             return failed(refusal);
         }
         let (caller, answer) = oneshot::channel();
-        let id = self.outbox.push(verb, SMALL_REQUEST_BYTES);
+        let id = self.outbox.push_marked(verb, marks, SMALL_REQUEST_BYTES);
         self.pending.insert(id, pending(caller));
         answer
     }
@@ -206,64 +290,8 @@ impl State {
     }
 }
 
-/// Consumers.
-impl State {
-    pub fn take(&mut self, handle: u32) -> Option<Message> {
-        let message = self.inboxes.get_mut(&handle)?.take()?;
-        self.grant(handle, false);
-        Some(message)
-    }
-
-    /// The consumer's next message. `None` if its limit is reached, or if `or_idle` and the queue
-    /// is empty.
-    pub fn poll_take(
-        &mut self,
-        handle: u32,
-        or_idle: bool,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<Option<Message>>> {
-        if let Some(message) = self.take(handle) {
-            return Poll::Ready(Ok(Some(message)));
-        }
-        self.check_open()?;
-        let has_room = self.check_room_to_push(handle);
-        let inbox = self.inboxes.get_mut(&handle);
-        let Some(inbox) = inbox.filter(|inbox| !inbox.limit_reached()) else {
-            return Poll::Ready(Ok(None));
-        };
-        inbox.ended.clone().map_or(has_room, Err)?;
-        if or_idle && inbox.idle {
-            return Poll::Ready(Ok(None));
-        }
-        inbox.reader = Some(context.waker().clone());
-        Poll::Pending
-    }
-
-    /// Fails if pushing has paused at MAXUMSGS, and only a commit would make it go on.
-    fn check_room_to_push(&self, handle: u32) -> Result<()> {
-        let own = self.inboxes.get(&handle).filter(|inbox| !inbox.browse);
-        let Some(own) = own else { return Ok(()) };
-        let mut held: u64 = self.inboxes.values().map(Inbox::uncommitted).sum();
-        if own.uncommitted() > 0 {
-            held += self.inboxes.values().map(Inbox::prefetched).sum::<u64>();
-        }
-        if held < self.max_uncommitted.max(1) {
-            return Ok(());
-        }
-        let cause = format!("the connection holds {held} uncommitted messages, which is MAXUMSGS");
-        Err(Error::new(Reason::SYNCPOINT_LIMIT_REACHED, cause))
-    }
-
-    fn grant(&mut self, handle: u32, all: bool) {
-        let inbox = self.inboxes.get_mut(&handle);
-        if let Some(credit) = inbox.and_then(|inbox| inbox.grant(handle, all)) {
-            self.outbox.push(Verb::Credit(credit), SMALL_REQUEST_BYTES);
-        }
-    }
-}
-
 /// A caller that has stopped waiting needs no answer.
-fn tell<T>(caller: Caller<T>, answer: Result<T>) {
+fn tell<T, E>(caller: Caller<T, E>, answer: Result<T, E>) {
     drop(caller.send(answer));
 }
 
