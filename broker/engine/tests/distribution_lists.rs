@@ -236,3 +236,17 @@ fn each_destination_gets_a_group_of_its_own() {
         2
     );
 }
+
+#[test]
+fn splitting_for_many_destinations_is_bounded() {
+    let mut rig = site();
+    let session = rig.connect();
+    ask(&mut rig, session, Verb::Open(list(&["Q"; 4])));
+    let large = with(Message::new(vec![0; 80 << 20]), |descriptor| {
+        descriptor.flags.0 = 1
+    });
+    assert_eq!(
+        codes(&ask(&mut rig, session, Verb::Put(put(large)))),
+        (2136, true, vec![0, 0, 0, 2030])
+    );
+}

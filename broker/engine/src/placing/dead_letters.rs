@@ -170,7 +170,8 @@ impl State {
             self.own_origin(),
         )));
         // The queue manager's MAXMSGL may be the very reason why it is here.
-        let Ok(fit) = self.admit_to(queue, &message, MAX_BODY_BYTES as u32) else {
+        let fit = self.admit_to(queue, &message, MAX_BODY_BYTES as u32);
+        let Ok(fit) = fit.and_then(|fit| work.count_segments(&message, fit).map(|()| fit)) else {
             return false;
         };
         self.enqueue(queue, Arc::new(message), fit, work);

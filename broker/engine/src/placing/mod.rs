@@ -43,6 +43,7 @@ impl State {
         work: &mut Work,
     ) -> Result<(), Error> {
         let fit = self.admit(route, &message)?;
+        work.count_segments(&message, fit)?;
         self.enqueue(route.queue, message, fit, work);
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Splits a message that is too long for its queue, if its sender allowed that.
 
 use bytes::Bytes;
-use ferrymq_proto::{Message, MessageFlags};
+use ferrymq_proto::{Error, Message, MessageFlags, Reason};
 
-use super::Fit;
+use super::{Fit, Work};
 
 /// Cuts fall on multiples of this, so that none lands inside a number or a wide character's unit.
 const ALIGNMENT: usize = 16;
@@ -11,12 +11,31 @@ const ALIGNMENT: usize = 16;
 /// Each segment costs far more than 16 bytes of memory, so their number needs a bound of its own.
 const MAX_SEGMENTS: usize = 1 << 16;
 
+const MAX_SPLIT_BYTES: usize = 256 << 20;
+
 impl Fit {
     pub(super) fn pieces(self, length: usize) -> u64 {
         match self {
             Self::Whole => 1,
             Self::Split(size) => length.div_ceil(size) as u64,
         }
+    }
+}
+
+impl Work {
+    /// Whole copies of a message share its body. Segments do not, so their total needs a bound.
+    pub(super) fn count_segments(&mut self, message: &Message, fit: Fit) -> Result<(), Error> {
+        let length = message.body.len();
+        let Fit::Split(_) = fit else { return Ok(()) };
+        let bytes =
+            self.segment_bytes + length + fit.pieces(length) as usize * size_of::<Message>();
+        if bytes > MAX_SPLIT_BYTES {
+            let cause = "the message would have to be split for too many of its destinations";
+            return Err(Error::new(Reason::MSG_TOO_BIG_FOR_Q, cause)
+                .with_remedy("Put it in segments, or to fewer destinations at once."));
+        }
+        self.segment_bytes = bytes;
+        Ok(())
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Work {
     pub persistent_bytes: usize,
     /// A persistent message was split into segments.
     pub split_persistent: bool,
+    /// The memory that its segments take.
+    pub segment_bytes: usize,
 }
 
 impl Work {
