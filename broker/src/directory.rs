@@ -19,6 +19,8 @@ use crate::Listen;
 const LOCK_FILE: &str = "lock";
 const LOG_FILE: &str = "ferry.log";
 const TLS_DIRECTORY: &str = "tls";
+const BUILDING_PREFIX: &str = ".new-";
+const REMOVING_PREFIX: &str = ".old-";
 const OWNER_ONLY: u32 = 0o700;
 
 /// A process that was just killed, or a `ferry list`, can hold the lock for a moment.
@@ -52,7 +54,8 @@ pub fn create(
         .mode(OWNER_ONLY)
         .create(&parent)
         .map_err(failed("create", &parent))?;
-    let mut building = hidden_directory(&parent, ".new-")?;
+    let _working = begin_work(&parent)?;
+    let mut building = hidden_directory(&parent, BUILDING_PREFIX)?;
 
     let identity = Partner {
         name: name.clone(),
@@ -82,7 +85,8 @@ pub fn create(
 pub fn delete(root: &DataRoot, name: &QueueManagerName) -> Result<(), Error> {
     let _lock = lock(root, name)?;
     let (parent, directory) = (root.queue_managers_dir(), root.queue_manager_dir(name));
-    let removing = hidden_directory(&parent, ".old-")?;
+    let _working = begin_work(&parent)?;
+    let removing = hidden_directory(&parent, REMOVING_PREFIX)?;
     fs::rename(&directory, removing.path()).map_err(failed("remove", &directory))?;
     sync_directory(&parent)?;
     removing.close().map_err(failed("remove", &directory))
@@ -186,6 +190,33 @@ pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     }
 }
 
+/// Removes what a killed `create` or `delete` left behind, unless one is at work now.
+pub fn sweep(parent: &Path) {
+    let Some(_alone) = File::open(parent)
+        .ok()
+        .filter(|directory| directory.try_lock().is_ok())
+    else {
+        return;
+    };
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if [BUILDING_PREFIX, REMOVING_PREFIX]
+            .iter()
+            .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+/// While the result is held, no sweep touches a hidden directory.
+fn begin_work(parent: &Path) -> Result<File, Error> {
+    sweep(parent);
+    let directory = File::open(parent).map_err(failed("open", parent))?;
+    directory.lock_shared().map_err(failed("lock", parent))?;
+    Ok(directory)
+}
+
 fn hidden_directory(parent: &Path, prefix: &str) -> Result<tempfile::TempDir, Error> {
     let private = fs::Permissions::from_mode(OWNER_ONLY);
     tempfile::Builder::new()
@@ -199,4 +230,29 @@ fn sync_directory(path: &Path) -> Result<(), Error> {
     File::open(path)
         .and_then(|directory| directory.sync_all())
         .map_err(failed("sync", path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leftovers_are_swept_unless_someone_is_at_work() {
+        let home = tempfile::tempdir().unwrap();
+        let (root, name) = (DataRoot::new(home.path()), "A".parse().unwrap());
+        create(&root, &name, None).unwrap();
+        let parent = root.queue_managers_dir();
+        let working = begin_work(&parent).unwrap();
+        let leftovers = [".new-x", ".old-y"].map(|name| parent.join(name));
+        leftovers
+            .iter()
+            .for_each(|path| fs::create_dir_all(path.join("store")).unwrap());
+        sweep(&parent);
+        assert!(leftovers.iter().all(|path| path.exists()));
+
+        drop(working);
+        sweep(&parent);
+        assert!(!leftovers.iter().any(|path| path.exists()));
+        assert_eq!(list(&root).unwrap(), [name]);
+    }
 }

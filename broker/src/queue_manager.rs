@@ -52,6 +52,7 @@ impl QueueManager {
         let (lock, credentials, activation) = crate::runner::blocking(move || {
             let (root, name, path) = opening;
             let lock = directory::lock(&root, &name)?;
+            directory::sweep(&root.queue_managers_dir());
             let credentials = ferrymq_trust::load(&root, &directory::tls_directory(&root, &name))?;
             Ok::<_, Error>((
                 lock,

@@ -26,6 +26,7 @@ log_ids! {
     READ_FAILED "FMQ1010E" "Messages could not be read from the store. Gets from their queue fail meanwhile, and the read is tried again." "Check the disk.";
     DEAD_LETTERED "AMQ9544E" "Messages could not be delivered, and were put on the dead-letter queue or discarded as they asked. Later messages have passed them." "Remove the cause, then list and replay them with `ferry dlq`.";
     NOTICE_DROPPED "FMQ1011E" "A report, event or trigger message could be put neither on its queue nor on the dead-letter queue." "Remove the cause that the line names, and check the queue manager's DEADQ.";
+    FAST_MESSAGES_LOST "FMQ1012W" "A fast channel ended while its receiver still held non-persistent messages that their queue had no room for." "Send them as persistent, or give the channel NPMSPEED(NORMAL).";
     DISK_LOW "FMQ1002W" "The disk is nearly full, so puts are refused. Gets and sending channels go on." "Free some space, or let the queues drain.";
     DISK_RECOVERED "FMQ1003I" "The disk has room again, and puts are accepted." "Nothing needs doing.";
     CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect with the data root's CA and a client certificate that it signed.";

@@ -11,6 +11,7 @@ use ferrymq_objects::Config;
 use ferrymq_proto::{
     ChannelName, Error, Reason,
     link::{BatchId, Position},
+    log_ids,
 };
 
 use super::{Channels, Traffic, sender::note_if_recreated};
@@ -134,10 +135,20 @@ impl Channels {
         let Some(receiver) = self.receivers.remove(&session) else {
             return false;
         };
-        receiver
-            .inbound
-            .into_iter()
-            .for_each(|mut inbound| inbound.end_stall(state));
+        let Some(mut inbound) = receiver.inbound else {
+            return true;
+        };
+        inbound.end_stall(state);
+        // The sender still has the others.
+        let messages = inbound
+            .waiting
+            .iter()
+            .filter(|(_, parcel)| !parcel.sequenced)
+            .count();
+        if messages > 0 {
+            let channel = receiver.channel;
+            tracing::warn!(id = log_ids::FAST_MESSAGES_LOST, %channel, messages, "non-persistent messages were lost");
+        }
         true
     }
 
