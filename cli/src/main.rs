@@ -3,6 +3,7 @@
 mod commands;
 mod logging;
 mod output;
+mod progress;
 mod reading;
 mod seconds;
 mod signals;
@@ -62,7 +63,8 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode, Error> {
     let serves = matches!(cli.command, Command::Run(_));
-    logging::start(cli.log_format, if serves { "info" } else { "warn" })?;
+    let logs_its_work = serves || matches!(cli.command, Command::TriggerMonitor(_));
+    logging::start(cli.log_format, if logs_its_work { "info" } else { "warn" })?;
 
     // The engine and the store's writer have threads of their own, which need the other cores.
     let cores = thread::available_parallelism().map_or(1, usize::from);

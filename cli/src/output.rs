@@ -94,6 +94,35 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Keeps control characters off the terminal, and marks an empty cell.
+pub fn plain(text: &str) -> String {
+    if text.is_empty() {
+        return "-".to_owned();
+    }
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+pub fn age(millis: Option<u64>) -> String {
+    let Some(millis) = millis else {
+        return "-".to_owned();
+    };
+    match millis / 1000 {
+        0 => format!("{millis}ms"),
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+/// Asks on the terminal. Anything but a yes is a no.
+pub fn confirm(question: impl Display) -> bool {
+    let mut answer = String::new();
+    let asked = write!(io::stderr(), "{question} [y/N] ");
+    let answered = asked.and_then(|()| io::stdin().read_line(&mut answer));
+    answered.is_ok() && matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+}
+
 fn write_failure(fault: &io::Error) -> Error {
     let cause = format!("standard output cannot be written ({fault})");
     Error::new(Reason::RESOURCE_PROBLEM, cause)

@@ -1,5 +1,5 @@
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     process::ExitCode,
 };
 
@@ -27,21 +27,12 @@ pub fn run(Args { name, yes }: Args) -> Result<ExitCode, Error> {
     let root = DataRoot::from_env()?;
     let deletable = ferrymq_broker::exists(&root, &name)
         && ferrymq_broker::running_process(&root, &name).is_none();
-    if deletable && !yes && io::stdin().is_terminal() && !confirmed(&name).unwrap_or(false) {
+    let question = format!("Delete queue manager {name} and every message on it?");
+    if deletable && !yes && io::stdin().is_terminal() && !output::confirm(question) {
         output::note("Nothing was deleted.");
         return Ok(ExitCode::FAILURE);
     }
     ferrymq_broker::delete(&root, &name)?;
     output::print(format_args!("Deleted queue manager {name}."))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn confirmed(name: &QueueManagerName) -> io::Result<bool> {
-    write!(
-        io::stderr(),
-        "Delete queue manager {name} and every message on it? [y/N] "
-    )?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

@@ -10,7 +10,8 @@ A message is removed only once it has been written out.
 Examples:
   ferry get QM1 ORDERS
   ferry get QM1 ORDERS --count 100 --wait 2.5
-  ferry get QM1 FILES --count 1 --raw > photo.jpg
+  ferry get QM1 FILES --complete --count 1 --raw > backup.tar
+  ferry get QM1 ORDERS --group --convert 1208
   ferry get QM1 REPLIES --correl-id c0ffee --wait 10 --json";
 
 #[derive(clap::Args)]

@@ -2,6 +2,7 @@ mod browse;
 mod create;
 mod delete;
 mod demo;
+mod dlq;
 mod dump;
 mod get;
 mod list;
@@ -12,6 +13,7 @@ mod run;
 mod start;
 mod status;
 mod stop;
+mod trigger_monitor;
 
 use std::process::ExitCode;
 
@@ -45,6 +47,10 @@ pub enum Command {
     Get(get::Args),
     /// Print a queue's messages, removing nothing
     Browse(browse::Args),
+    /// List, replay or discard dead letters, or run a rules table on them
+    Dlq(dlq::Args),
+    /// Start the programs that an initiation queue's trigger messages name
+    TriggerMonitor(trigger_monitor::Args),
     /// Explain a reason code or a message id
     Reason(reason::Args),
     /// Watch messages cross between two temporary queue managers, through a crash
@@ -66,6 +72,8 @@ impl Command {
             Self::Put(args) => put::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Browse(args) => browse::run(args).await,
+            Self::Dlq(args) => dlq::run(args).await,
+            Self::TriggerMonitor(args) => trigger_monitor::run(args).await,
             Self::Reason(args) => reason::run(args),
             Self::Demo(args) => demo::run(args).await,
         }

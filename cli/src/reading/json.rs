@@ -1,8 +1,8 @@
 //! A message as `--json` shows it. Fields may be added, but never renamed or removed.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use ferrymq_client::{Destination, Message};
-use serde_json::{Value, json};
+use ferrymq_client::{Destination, Message, Property, PropertyValue};
+use serde_json::{Map, Value, json};
 
 use crate::output::time_json;
 
@@ -34,6 +34,9 @@ pub fn describe(message: &Message) -> Value {
         "user": descriptor.identity.user,
         "put_appl_name": descriptor.origin.appl_name,
         "put_time": time_json(descriptor.origin.time.as_micros()),
+        "report": descriptor.report,
+        "feedback": descriptor.feedback,
+        "properties": descriptor.properties.iter().map(property).collect::<Map<_, _>>(),
     });
     if let Some(letter) = &descriptor.dead_letter {
         object["dead_letter"] = json!({
@@ -41,6 +44,8 @@ pub fn describe(message: &Message) -> Value {
             "reason_name": letter.reason.name(),
             "queue": queue(&letter.destination),
             "qmgr": queue_manager(&letter.destination),
+            "put_appl_name": letter.origin.appl_name,
+            "put_time": time_json(letter.origin.time.as_micros()),
         });
     }
     if let Some(transit) = &message.transit {
@@ -48,6 +53,22 @@ pub fn describe(message: &Message) -> Value {
         object["destinations"] = targets.map(|it| it.destination.to_string()).collect();
     }
     object
+}
+
+fn property(Property { name, value }: &Property) -> (String, Value) {
+    let value = match value {
+        PropertyValue::Bool(it) => json!(it),
+        PropertyValue::Bytes(it) => json!({ "base64": STANDARD.encode(it) }),
+        PropertyValue::Int8(it) => json!(it),
+        PropertyValue::Int16(it) => json!(it),
+        PropertyValue::Int32(it) => json!(it),
+        PropertyValue::Int64(it) => json!(it),
+        PropertyValue::Float32(it) => json!(it),
+        PropertyValue::Float64(it) => json!(it),
+        PropertyValue::String(it) => json!(it),
+        _ => Value::Null,
+    };
+    (name.clone(), value)
 }
 
 fn queue(destination: &Option<Destination>) -> Option<&str> {
@@ -71,7 +92,8 @@ mod tests {
         message.descriptor.dead_letter = Some(Box::new(letter));
         assert_eq!(
             describe(&message)["dead_letter"],
-            json!({ "reason": 2053, "reason_name": "Q_FULL", "queue": "Q", "qmgr": "B" })
+            json!({ "reason": 2053, "reason_name": "Q_FULL", "queue": "Q", "qmgr": "B",
+                "put_appl_name": "", "put_time": "1970-01-01T00:00:00Z" })
         );
     }
 }

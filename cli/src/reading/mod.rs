@@ -1,54 +1,34 @@
 //! What `get` and `browse` share: printing a queue's messages.
 
-mod json;
+pub mod json;
+mod options;
+mod printer;
+mod spool;
 
 use std::{pin::pin, process::ExitCode, time::Duration};
 
-use ferrymq_client::{Connection, Consumer, Error, Id, Message, QueueName, Reason};
+use ferrymq_client::{Consumer, Error, Message, MessageExt, MessageFlags, Reason};
 use tokio::time::timeout;
 
+pub use self::options::Options;
+use self::printer::Printer;
 use crate::{
-    output::{self, MessageSink, counted},
-    seconds,
+    output::{self, counted},
     signals::EndSignals,
-    target::Target,
 };
 
 /// A batch is printed and then committed, and the next waits for that. So this is the most that a
-/// crash can have printed twice.
-const BATCH_MESSAGES: u64 = 256;
+/// crash can have printed twice. A batch never ends within a group or message that is to be whole.
+const BATCH_MESSAGES: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
+
+/// The last group of a batch shares MAXUMSGS with the rest, which keep to this fraction of it.
+const SHARE_OF_UNIT: usize = 40;
 
 /// How long a write or a commit may take to finish once a signal has come.
 const GRACE: Duration = Duration::from_secs(5);
 
 const FELL_SHORT: u8 = 2;
-
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    target: Target,
-    /// The local queue
-    queue: QueueName,
-    /// Stop after N messages; exit 2 if fewer came
-    #[arg(long, value_name = "N")]
-    count: Option<u64>,
-    /// Wait this long for each next message
-    #[arg(long, value_name = "SECONDS", value_parser = seconds::parse, default_value = "0")]
-    wait: Duration,
-    /// Print no newline after a body
-    #[arg(long, conflicts_with = "json")]
-    raw: bool,
-    /// Print one JSON object a line, with the descriptor
-    #[arg(long)]
-    json: bool,
-    /// Only messages with this correlation id
-    #[arg(long, value_name = "HEX")]
-    correl_id: Option<Id>,
-    /// Only messages with this message id
-    #[arg(long, value_name = "HEX")]
-    msg_id: Option<Id>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -60,22 +40,27 @@ struct Reader {
     options: Options,
     mode: Mode,
     consumer: Consumer,
-    sink: MessageSink,
-    buffer: Vec<u8>,
+    printer: Printer,
+    /// In physical messages.
+    batch_size: usize,
     /// Printed, and for a get committed.
     done: u64,
-    /// In the batch that is being printed and committed.
+    /// In the batch that is being printed and committed, the one begun included.
     in_batch: u64,
 }
 
 pub async fn run(options: Options, mode: Mode) -> Result<ExitCode, Error> {
     let connection = options.target.connect().await?;
+    let batch_size = match options.complete || options.group {
+        true => BATCH_MESSAGES.min(connection.max_uncommitted_messages() / SHARE_OF_UNIT),
+        false => BATCH_MESSAGES,
+    };
     let mut reader = Reader {
         consumer: options.consume(&connection, mode).await?,
+        printer: Printer::new(options.json, !options.raw)?,
         options,
         mode,
-        sink: MessageSink::stdout()?,
-        buffer: Vec::new(),
+        batch_size,
         done: 0,
         in_batch: 0,
     };
@@ -87,30 +72,16 @@ pub async fn run(options: Options, mode: Mode) -> Result<ExitCode, Error> {
     outcome
 }
 
-impl Options {
-    async fn consume(&self, connection: &Connection, mode: Mode) -> Result<Consumer, Error> {
-        let consume = connection
-            .consume(&self.queue)
-            .limit(self.count.unwrap_or(u64::MAX))
-            .msg_id(self.msg_id.unwrap_or(Id::NONE))
-            .correl_id(self.correl_id.unwrap_or(Id::NONE));
-        match mode {
-            Mode::Get => consume.await,
-            Mode::Browse => consume.browse().await,
-        }
-    }
-}
-
 impl Reader {
     async fn print_all(&mut self, signals: &mut EndSignals) -> Result<ExitCode, Error> {
-        loop {
+        while !self.has_enough() {
             let first = tokio::select! {
                 biased;
                 code = signals.next() => return Ok(code),
                 next = self.consumer.next_within(self.options.wait) => next?,
             };
             let Some(first) = first else {
-                return Ok(self.verdict());
+                break;
             };
             let mut batch = pin!(self.print_batch(first));
             tokio::select! {
@@ -121,18 +92,32 @@ impl Reader {
                 }
             }
         }
+        Ok(self.verdict())
     }
 
     async fn print_batch(&mut self, first: Message) -> Result<(), Error> {
-        self.buffer.clear();
+        let (mut pieces, mut bytes, mut starts_message) = (0, 0, true);
         let mut next = Some(first);
-        while let Some(message) = next.take() {
-            self.append(&message);
-            if self.in_batch < BATCH_MESSAGES && self.buffer.len() < BATCH_BYTES {
-                next = self.consumer.next_buffered();
+        while let Some(piece) = next {
+            if let Some(warning) = self.consumer.warning() {
+                let id = piece.descriptor.msg_id;
+                output::note(format_args!("ferry: warning: message {id}: {warning}"));
             }
+            let ends_message = !(self.options.complete && piece.has_more_segments());
+            self.in_batch += u64::from(std::mem::replace(&mut starts_message, ends_message));
+            self.printer.print(&piece, ends_message).await?;
+            (pieces, bytes) = (pieces + 1, bytes + piece.body.len());
+            next = if ends_message && self.has_enough() {
+                None
+            } else if !ends_message || (self.options.group && !ends_group(&piece)) {
+                Some(self.next_after(&piece).await?)
+            } else if pieces < self.batch_size && bytes < BATCH_BYTES {
+                self.consumer.next_buffered()
+            } else {
+                None
+            };
         }
-        self.sink.write(&self.buffer).await?;
+        self.printer.flush().await?;
         if self.mode == Mode::Get {
             self.consumer.commit().await?;
         }
@@ -140,17 +125,32 @@ impl Reader {
         Ok(())
     }
 
-    fn append(&mut self, message: &Message) {
-        self.in_batch += 1;
-        if self.options.json {
-            let object = json::describe(message).to_string();
-            self.buffer.extend_from_slice(object.as_bytes());
-        } else {
-            self.buffer.extend_from_slice(&message.body);
+    /// All of the group or message was on the queue when its first piece came.
+    async fn next_after(&mut self, piece: &Message) -> Result<Message, Error> {
+        let group = piece.descriptor.group_id;
+        let (reason, what) = match piece.has_more_segments() {
+            true => (Reason::INCOMPLETE_MSG, "the segmented message"),
+            false => (Reason::INCOMPLETE_GROUP, "the group"),
+        };
+        match self.consumer.next_within(Duration::ZERO).await {
+            Ok(Some(next)) if next.descriptor.group_id == group => Ok(next),
+            Ok(_) => Err(
+                Error::new(reason, format!("{what} with group id {group} broke off")).with_remedy(
+                    "Check that it has not expired, and that no other reader takes parts of it.",
+                ),
+            ),
+            Err(error) if error.reason() == Reason::SYNCPOINT_LIMIT_REACHED => {
+                let cause =
+                    format!("{what} with group id {group} has too many parts to commit at once");
+                Err(Error::new(error.reason(), cause)
+                    .with_remedy("Raise MAXUMSGS with ALTER QMGR."))
+            }
+            Err(error) => Err(error),
         }
-        if !self.options.raw {
-            self.buffer.push(b'\n');
-        }
+    }
+
+    fn has_enough(&self) -> bool {
+        self.options.count == Some(self.done + self.in_batch)
     }
 
     fn verdict(&self) -> ExitCode {
@@ -184,4 +184,9 @@ fn interrupted() -> Error {
     let cause = format!("a signal came, and the output or its commit did not finish in {GRACE:?}");
     Error::new(Reason::BACKED_OUT, cause)
         .with_remedy("Check the program that reads the output, and the queue manager.")
+}
+
+fn ends_group(piece: &Message) -> bool {
+    let has = |flag| piece.descriptor.flags.intersects(flag);
+    !piece.has_more_segments() && (!has(MessageFlags::IN_GROUP) || has(MessageFlags::LAST_IN_GROUP))
 }

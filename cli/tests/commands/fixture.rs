@@ -78,9 +78,13 @@ impl Home {
 
     /// Queue Q's entry in QM's status.
     pub fn queue(&self) -> Value {
+        self.queue_named("Q")
+    }
+
+    pub fn queue_named(&self, name: &str) -> Value {
         let status = self.run("status QM --json").json();
         let mut queues = status["queues"].as_array().unwrap().iter();
-        queues.find(|queue| queue["name"] == "Q").unwrap().clone()
+        queues.find(|queue| queue["name"] == name).unwrap().clone()
     }
 
     pub fn running(&self) -> Vec<u32> {
@@ -109,6 +113,12 @@ impl Ran {
     #[track_caller]
     pub fn json(self) -> Value {
         serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json_lines(self) -> Vec<Value> {
+        let object = |line| serde_json::from_str(line).unwrap();
+        self.ok().lines().map(object).collect()
     }
 
     #[track_caller]

@@ -64,3 +64,29 @@ fn a_waiting_get_prints_what_comes_and_accounts_for_a_crash() {
     signal(home.running()[0], Signal::KILL);
     finish(get).fails_with(&["2009", "be delivered again"]);
 }
+
+#[test]
+fn text_is_converted_and_anything_else_comes_with_a_warning() {
+    let home = home_with_messages(0);
+    home.feed("put QM Q --ccsid 37", b"\xc8\x89\n").ok();
+    home.feed("put QM Q --ccsid 37 --file -", b"\xc8\x89").ok();
+    let got = home.run("get QM Q --convert 1208");
+    assert_eq!((got.code, &*got.stdout), (Some(0), &b"Hi\n\xc8\x89\n"[..]));
+    assert_eq!(got.stderr.matches("2110").count(), 1, "{}", got.stderr);
+}
+
+#[test]
+fn a_message_past_its_backout_threshold_is_printed_and_not_moved() {
+    let home = Home::with("DEFINE QLOCAL(Q) BOTHRESH(1) BOQNAME(BAD)\nDEFINE QLOCAL(BAD)");
+    home.feed("put QM Q", "poison\n").ok();
+    let root = ferrymq_client::DataRoot::new(home.path());
+    let options = ferrymq_client::ConnectOptions::new("QM").data_root(root);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let connection = options.connect().await.unwrap();
+        let queue = connection.open("Q").for_input().await.unwrap();
+        queue.get().syncpoint().await.unwrap().unwrap();
+        connection.backout().await.unwrap();
+    });
+    assert_eq!(home.run("get QM Q --json").json()["backout_count"], 1);
+    assert_eq!(home.queue_named("BAD")["depth"], 0);
+}

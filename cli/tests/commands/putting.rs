@@ -118,3 +118,25 @@ fn a_file_is_one_message_byte_for_byte() {
     assert_eq!(got["body_base64"], "77u//w0KCg==");
     home.run("put QM Q --file absent").fails_with(&["absent"]);
 }
+
+#[test]
+fn properties_keep_their_types_and_reports_come_back() {
+    let home = Home::with("DEFINE QLOCAL(Q)\nDEFINE QLOCAL(R)");
+    let properties = "--property a.b=x=1 --property n:int32=-7 --property raw:bytes=ff00";
+    let put = format!("put QM Q {properties} --format MINE --report coa,cod-with-data");
+    home.feed(&put, "paid\n").fails_with(&["2027"]);
+    home.feed(&format!("{put} --reply-to R"), "paid\n").ok();
+    let got = home.run("get QM Q --json").json();
+    let expected = serde_json::json!({ "a.b": "x=1", "n": -7, "raw": { "base64": "/wA=" } });
+    assert_eq!(
+        (&got["properties"], &got["format"]),
+        (&expected, &"MINE".into())
+    );
+    let reports = home.run("get QM R --json").json_lines();
+    let reports: Vec<_> = reports
+        .iter()
+        .map(|it| format!("{} {}", it["feedback"], it["body"]))
+        .collect();
+    assert_eq!(reports, [r#"259 """#, r#"260 "paid""#]);
+    assert_eq!(home.run("put QM Q --property n:int8=300").code, Some(64));
+}

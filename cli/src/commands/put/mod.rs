@@ -1,4 +1,7 @@
+mod descriptor;
+mod destinations;
 mod echo;
+mod file;
 mod lines;
 mod pipeline;
 
@@ -6,36 +9,37 @@ use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
-    time::Duration,
 };
 
-use ferrymq_client::{Descriptor, Destination, Error, Id, Message, Reason};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use ferrymq_client::{Connection, Descriptor, Destination, Error, Message, MessageFlags, Reason};
+use ferrymq_proto::MAX_BODY_BYTES;
 
-use self::{lines::Lines, pipeline::Pipeline};
+use self::{destinations::Destinations, file::File, lines::Lines, pipeline::Pipeline};
 use crate::{
     output::{self, MessageSink, counted},
-    seconds,
     target::Target,
 };
 
 const EXAMPLES: &str = "\
-Messages are persistent unless --non-persistent is given. If a line fails, no later one is put.
+Messages are persistent unless --non-persistent is given. If a line fails, no later one is put. With
+several destinations, a line reaches all of them or none.
 
 Examples:
   echo hello | ferry put QM1 ORDERS
   ferry put QM1 ORDERS@QM2 --echo < orders.txt > accepted.txt
   ferry put QM1 ORDERS --batch 100 --priority 7 < orders.txt
-  ferry put QM1 FILES --file photo.jpg";
+  ferry put QM1 PRICES PRICES@QM2 PRICES@QM3 < prices.txt
+  ferry put QM1 FILES@QM2 --segment --file backup.tar --property name=backup.tar
+  ferry put QM1 ORDERS@QM2 --group --report coa,exception --reply-to RECEIPTS < order.txt";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     target: Target,
-    /// QUEUE, or QUEUE@QMGR
-    #[arg(value_name = "DEST")]
-    destination: Destination,
+    /// QUEUE, or QUEUE@QMGR. Several make a distribution list
+    #[arg(value_name = "DEST", required = true)]
+    destinations: Vec<Destination>,
     /// Put this file as one message (- for standard input)
     #[arg(long, value_name = "F", conflicts_with_all = ["echo", "batch"])]
     file: Option<PathBuf>,
@@ -45,98 +49,104 @@ pub struct Args {
     /// Put N lines to a unit of work, so that all of them are put or none
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     batch: Option<u64>,
-    /// Let a restart discard the messages
+    /// Let queue managers split each message. A file is streamed, up to 999,999,999 bytes
     #[arg(long)]
-    non_persistent: bool,
-    /// 0 (low) to 9 [default: the queue's DEFPRTY]
-    #[arg(long, value_name = "P", value_parser = clap::value_parser!(u32).range(0..=9))]
-    priority: Option<u32>,
-    /// How long each message lives
-    #[arg(long, value_name = "SECONDS", value_parser = seconds::parse)]
-    expiry: Option<Duration>,
-    /// The correlation id, up to 24 bytes
-    #[arg(long, value_name = "HEX")]
-    correl_id: Option<Id>,
-    /// Where replies should go
-    #[arg(long, value_name = "DEST")]
-    reply_to: Option<Destination>,
-    /// The character set that the input is in; it is not converted
-    #[arg(long, value_name = "N", default_value_t = Descriptor::UTF_8)]
-    #[arg(value_parser = clap::value_parser!(i32).range(1..=65535))]
-    ccsid: i32,
+    segment: bool,
+    /// Make all the input one group
+    #[arg(long)]
+    group: bool,
+    #[command(flatten)]
+    fields: descriptor::Fields,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let connection = args.target.connect().await?;
-    let queue = connection.open(&args.destination).for_output().await?;
-    let max_length = connection.max_message_length();
-    let mut template = args.template();
-
-    let count = if let Some(path) = &args.file {
-        template.body = read_whole(path, max_length).await?.into();
-        queue.put(template).await?;
-        1
-    } else {
-        if io::stdin().is_terminal() {
-            output::note("Each line is a message. End with Ctrl-D.");
-        }
-        template.descriptor.format = Descriptor::TEXT_FORMAT.to_owned();
-        let utf_8 = args.ccsid == Descriptor::UTF_8;
-        let pipeline = Pipeline {
-            connection: &connection,
-            queue: &queue,
-            template,
-            batch: args.batch,
-            echo: args.echo,
-        };
-        let lines = Lines::new(tokio::io::stdin(), max_length, utf_8);
-        pipeline.run(lines, MessageSink::stdout()?).await?
+    let to = Destinations::open(&connection, &args.destinations).await?;
+    let count = match &args.file {
+        Some(path) => args.put_file(&connection, &to, path).await.map(|()| 1)?,
+        None => args.put_lines(&connection, &to).await?,
     };
     // Everything is durable already, so a queue manager that dies now has not failed this command.
     drop(connection.disconnect().await);
     if io::stderr().is_terminal() {
         let messages = counted(count, "message");
-        output::note(format_args!("Put {messages} on {}.", args.destination));
+        let place = match &args.destinations[..] {
+            [only] => only.to_string(),
+            all => format!("each of {} destinations", all.len()),
+        };
+        output::note(format_args!("Put {messages} on {place}."));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
-    fn template(&self) -> Message {
-        let mut message = Message::default();
-        let descriptor = &mut message.descriptor;
-        descriptor.persistent = Some(!self.non_persistent);
-        descriptor.priority = self.priority;
-        descriptor.expiry = self.expiry;
-        descriptor.correl_id = self.correl_id.unwrap_or(Id::NONE);
-        descriptor.reply_to = self.reply_to.clone();
-        descriptor.ccsid = self.ccsid;
+    async fn put_file(
+        &self,
+        connection: &Connection,
+        to: &Destinations<'_>,
+        path: &Path,
+    ) -> Result<(), Error> {
+        let message = self.template("", MessageFlags::LAST_IN_GROUP);
+        let file = File::open(path).await?;
+        let staged = match self.segment {
+            true => file.put_segments(to, message).await,
+            false => {
+                file.put_whole(to, message, connection.max_message_length())
+                    .await
+            }
+        };
+        let add =
+            |error: Error, more| output::with_cause(&error, format!("{}. {more}", error.cause()));
+        staged.map_err(|error| add(error, "Nothing was put"))?;
+        let committed = connection.commit().await;
+        committed.map_err(|error| {
+            add(
+                error,
+                "The message is either wholly on the queue or not there at all",
+            )
+        })
+    }
+
+    async fn put_lines(
+        &self,
+        connection: &Connection,
+        to: &Destinations<'_>,
+    ) -> Result<u64, Error> {
+        if io::stdin().is_terminal() {
+            output::note("Each line is a message. End with Ctrl-D.");
+        }
+        let template = self.template(Descriptor::TEXT_FORMAT, MessageFlags::IN_GROUP);
+        let utf_8 = template.descriptor.ccsid == Descriptor::UTF_8;
+        let max_length = if self.segment {
+            MAX_BODY_BYTES
+        } else {
+            connection.max_message_length()
+        };
+        let pipeline = Pipeline {
+            connection,
+            to,
+            template,
+            batch: self.batch.or(to.is_list().then_some(1)),
+            echo: self.echo,
+            group: self.group,
+        };
+        let lines = Lines::new(tokio::io::stdin(), max_length, utf_8);
+        pipeline.run(lines, MessageSink::stdout()?).await
+    }
+
+    fn template(&self, default_format: &str, group_flag: MessageFlags) -> Message {
+        let flag_if = |wanted, flag| if wanted { flag } else { MessageFlags::NONE };
+        let mut message = self.fields.template(default_format);
+        message.descriptor.flags = flag_if(self.segment, MessageFlags::SEGMENTATION_ALLOWED)
+            | flag_if(self.group, group_flag);
         message
     }
 }
 
-async fn read_whole(path: &Path, max_length: usize) -> Result<Vec<u8>, Error> {
-    let mut body = Vec::new();
-    let read = async {
-        let source: Box<dyn AsyncRead + Unpin> = match path == Path::new("-") {
-            true => Box::new(tokio::io::stdin()),
-            false => Box::new(tokio::fs::File::open(path).await?),
-        };
-        let mut enough_to_judge = source.take(max_length as u64 + 1);
-        enough_to_judge.read_to_end(&mut body).await
-    };
-    let length = read.await.map_err(|fault: io::Error| {
-        let cause = format!("{path:?} cannot be read ({fault})");
-        Error::new(Reason::ENVIRONMENT_ERROR, cause)
-            .with_remedy("Check the file's name and permissions.")
-    })?;
-    if length > max_length {
-        return Err(too_long(&format!("{path:?}"), max_length));
-    }
-    Ok(body)
-}
-
 fn too_long(what: &str, max_length: usize) -> Error {
-    let cause = format!("{what} is longer than the queue manager's MAXMSGL of {max_length} bytes");
-    Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause)
+    let cause = format!("{what} is over the queue manager's limit of {max_length} bytes a message");
+    Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause).with_remedy(match max_length {
+        MAX_BODY_BYTES => "Put it with --segment --file.",
+        _ => "Put it with --segment, or raise MAXMSGL.",
+    })
 }

@@ -3,14 +3,18 @@
 use std::{cell::Cell, pin::pin, time::Duration};
 
 use bytes::Bytes;
-use ferrymq_client::{CommitReceipt, Connection, Error, Message, PutReceipt, Queue, Reason};
+use ferrymq_client::{CommitReceipt, Connection, Error, Message, MessageFlags, Reason};
 use tokio::{
     io::AsyncRead,
-    sync::{Notify, Semaphore, SemaphorePermit, mpsc},
+    sync::{Notify, Semaphore, SemaphorePermit, mpsc, oneshot},
     time::timeout,
 };
 
-use super::{echo::Echo, lines::Lines};
+use super::{
+    destinations::{Destinations, Receipt},
+    echo::Echo,
+    lines::Lines,
+};
 use crate::output::{self, MessageSink, counted};
 
 /// Bounds the lines that are sent and not yet accounted for, should the echo's reader be slow.
@@ -22,14 +26,17 @@ const PROBE_TIME: Duration = Duration::from_secs(30);
 
 pub struct Pipeline<'a> {
     pub connection: &'a Connection,
-    pub queue: &'a Queue,
+    pub to: &'a Destinations<'a>,
     pub template: Message,
     pub batch: Option<u64>,
     pub echo: bool,
+    pub group: bool,
 }
 
 enum Sent<'a> {
-    Line(PutReceipt, Option<Bytes>, SemaphorePermit<'a>),
+    Line(Receipt<'a>, Option<Bytes>, SemaphorePermit<'a>),
+    /// Is answered if every line before it was accepted.
+    Check(oneshot::Sender<()>),
     Commit(CommitReceipt),
 }
 
@@ -80,18 +87,37 @@ impl Pipeline<'_> {
     }
 
     async fn send<'a>(
-        &self,
+        &'a self,
         mut lines: Lines<impl AsyncRead + Unpin>,
         sent: mpsc::UnboundedSender<Sent<'a>>,
         room: &'a Semaphore,
         progress: &Progress,
     ) -> Result<(), Failure> {
         // The receiver outlives this future, so no send fails.
-        let commit = || {
+        let commit = async || {
+            if self.to.is_list() {
+                let (check, all_accepted) = oneshot::channel();
+                drop(sent.send(Sent::Check(check)));
+                if all_accepted.await.is_err() {
+                    // The line's own failure is about to end the command.
+                    std::future::pending::<()>().await;
+                }
+            }
             drop(sent.send(Sent::Commit(self.connection.commit())));
             progress.released.set(progress.sent.get());
         };
-        while let Some(line) = lines.next().await.map_err(Failure::Input)? {
+        let mut ahead = None;
+        loop {
+            let next = match ahead.take() {
+                Some(next) => next,
+                None => lines.next().await,
+            };
+            let Some(line) = next.map_err(Failure::Input)? else {
+                break;
+            };
+            if self.group {
+                ahead = Some(lines.next().await);
+            }
             let bytes = (line.len() + BYTES_PER_RECEIPT).min(PIPELINE_BYTES);
             let Ok(permit) = room.acquire_many(bytes as u32).await else {
                 unreachable!("the semaphore is never closed");
@@ -99,22 +125,21 @@ impl Pipeline<'_> {
             let echo = self.echo.then(|| line.clone());
             let mut message = self.template.clone();
             message.body = line;
-            let put = self.queue.put(message);
-            let put = match self.batch {
-                Some(_) => put.syncpoint(),
-                None => put,
-            };
-            let receipt = put.pipelined().await.map_err(Failure::Input)?;
+            if matches!(ahead, Some(Ok(None))) {
+                message.descriptor.flags = message.descriptor.flags | MessageFlags::LAST_IN_GROUP;
+            }
+            let receipt = self.to.send(message, self.batch.is_some()).await;
+            let receipt = receipt.map_err(Failure::Input)?;
             drop(sent.send(Sent::Line(receipt, echo, permit)));
             progress.sent.update(|count| count + 1);
             match self.batch {
                 None => progress.released.set(progress.sent.get()),
-                Some(size) if progress.sent.get().is_multiple_of(size) => commit(),
+                Some(size) if progress.sent.get().is_multiple_of(size) => commit().await,
                 Some(_) => {}
             }
         }
         if progress.released < progress.sent {
-            commit();
+            commit().await;
         }
         Ok(())
     }
@@ -129,13 +154,17 @@ impl Pipeline<'_> {
             while let Some(sent) = echo.flush_unless_ready(receipts.recv()).await {
                 match sent {
                     Sent::Line(receipt, line, _permit) => {
-                        let outcome = echo.flush_unless_ready(receipt).await;
+                        let outcome = echo.flush_unless_ready(receipt.outcome()).await;
                         outcome.map_err(Failure::Put)?;
                         progress.accepted.update(|count| count + 1);
                         echo.hold(line);
                         if self.batch.is_some() {
                             continue;
                         }
+                    }
+                    Sent::Check(check) => {
+                        check.send(()).unwrap_or_default();
+                        continue;
                     }
                     Sent::Commit(receipt) => {
                         let outcome = echo.flush_unless_ready(receipt).await;
@@ -171,6 +200,7 @@ impl Pipeline<'_> {
             Failure::Echo(error) => (error, None, false),
         };
         let released = progress.released.get();
+        let broke_off = failed.is_some() && !in_doubt;
         let rest = match failed {
             _ if in_doubt && released > durable => format!(
                 "the outcome of {} is unknown, and no later line was put",
@@ -179,11 +209,15 @@ impl Pipeline<'_> {
             Some(failed) => format!("{failed} failed, and no other line was put"),
             None => "no other line was put".to_owned(),
         };
+        let group = match self.group && durable > 0 && broke_off {
+            true => ", so the group is left incomplete",
+            false => "",
+        };
         let put = counted(durable, "line");
         let verb = if durable == 1 { "was" } else { "were" };
         output::with_cause(
             &error,
-            format!("{}. {put} {verb} put; {rest}", error.cause()),
+            format!("{}. {put} {verb} put; {rest}{group}", error.cause()),
         )
     }
 

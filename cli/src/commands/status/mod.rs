@@ -1,3 +1,5 @@
+mod attention;
+
 use std::{process::ExitCode, time::Duration};
 
 use ferrymq_proto::{DataRoot, Error, Reason, Timestamp, v1};
@@ -5,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::{
-    output::{self, counted, table},
+    output::{self, age, counted, plain, table},
     target::{self, Target, answer},
 };
 
@@ -33,6 +35,8 @@ struct Status {
     queues: Vec<v1::QueueStatus>,
     channels: Vec<v1::ChannelStatus>,
     listeners: Vec<v1::ListenerStatus>,
+    /// DEADQ, if it names a local queue.
+    dead_letter_queue: Option<v1::QueueStatus>,
 }
 
 pub async fn run(Args { target, json }: Args) -> Result<ExitCode, Error> {
@@ -83,6 +87,16 @@ impl Status {
         let mut channels = answer(admin.list_channel_status(every_channel).await)?.channels;
         let listeners = admin.list_listener_status(v1::ListListenerStatusRequest::default());
         let listeners = answer(listeners.await)?.listeners;
+        let own_attributes = v1::ListObjectsRequest {
+            r#type: v1::ObjectType::Qmgr.into(),
+            name: String::new(),
+        };
+        let objects = answer(admin.list_objects(own_attributes).await)?.objects;
+        let named = objects
+            .first()
+            .and_then(|it| it.attributes.get("DEADQ")?.kind.as_ref());
+        let is_named = |queue: &&v1::QueueStatus| matches!(named, Some(v1::value::Kind::Text(name)) if *name == queue.name);
+        let dead_letter_queue = queues.iter().find(is_named).cloned();
 
         let is_template = |name: &str| name.starts_with("SYSTEM.DEF");
         queues.retain(|queue| queue.depth > 0 || !is_template(&queue.name));
@@ -94,6 +108,7 @@ impl Status {
             queues,
             channels,
             listeners,
+            dead_letter_queue,
         })
     }
 
@@ -106,6 +121,10 @@ impl Status {
 
     fn to_text(&self) -> String {
         let mut sections = vec![self.summary()];
+        let dead_letters = self.dead_letter_queue.as_ref();
+        sections.extend(
+            dead_letters.and_then(|it| attention::dead_letters(&self.queue_manager.name, it)),
+        );
         let queues = self.queues.iter().map(|queue| {
             [
                 plain(&queue.name),
@@ -137,10 +156,18 @@ impl Status {
                 plain(&channel.connection_name),
                 channel.messages.to_string(),
                 channel.in_doubt.to_string(),
+                channel.dead_letters.to_string(),
             ]
         });
         let header = [
-            "CHANNEL", "TYPE", "STATE", "PARTNER", "ADDRESS", "MESSAGES", "IN DOUBT",
+            "CHANNEL",
+            "TYPE",
+            "STATE",
+            "PARTNER",
+            "ADDRESS",
+            "MESSAGES",
+            "IN DOUBT",
+            "DEAD LETTERS",
         ];
         sections.extend(section(header, channels));
 
@@ -162,6 +189,8 @@ impl Status {
         });
         let header = ["ROUTE", "CHANNEL", "BACKLOG", "OLDEST", "CAUSE"];
         sections.extend(section(header, routes));
+        sections.extend(attention::incomplete_groups(&self.queues));
+        sections.extend(attention::triggers(&self.queues));
         sections.extend(self.problems());
         sections.join("\n\n")
     }
@@ -220,6 +249,9 @@ impl Status {
                 "input_handles": queue.input_handles,
                 "output_handles": queue.output_handles,
                 "oldest_age_ms": queue.oldest_age_ms,
+                "incomplete_messages": queue.incomplete_messages,
+                "incomplete_groups": queue.incomplete_groups.iter().map(attention::group_json).collect::<Value>(),
+                "trigger": queue.trigger.as_ref().map(attention::trigger_json),
             })
         });
         let channels = self.channels.iter().map(|channel| {
@@ -232,6 +264,7 @@ impl Status {
                 "transmission_queue": channel.transmission_queue,
                 "messages": channel.messages,
                 "in_doubt": channel.in_doubt,
+                "dead_letters": channel.dead_letters,
                 "problem": problem(&channel.problem),
             })
         });
@@ -247,6 +280,9 @@ impl Status {
                 "problem": problem(&route.problem),
             })
         });
+        let dead_letters = self.dead_letter_queue.as_ref().map(|queue| {
+            json!({ "name": queue.name, "depth": queue.depth, "oldest_age_ms": queue.oldest_age_ms })
+        });
         json!({
             "name": it.name,
             "state": self.state(),
@@ -256,6 +292,7 @@ impl Status {
             "connections": it.connections,
             "services_disabled": it.services_disabled,
             "problem": problem(&it.problem),
+            "dead_letter_queue": dead_letters,
             "queues": queues.collect::<Value>(),
             "channels": channels.collect::<Value>(),
             "listeners": listeners.collect::<Value>(),
@@ -279,25 +316,4 @@ fn channel_state(channel: &v1::ChannelStatus) -> &'static str {
 
 fn problem(wire: &Option<v1::Error>) -> Option<Error> {
     wire.clone().map(Error::from_wire)
-}
-
-/// Keeps control characters off the terminal, and marks an empty cell.
-fn plain(text: &str) -> String {
-    if text.is_empty() {
-        return "-".to_owned();
-    }
-    text.replace(char::is_control, "\u{fffd}")
-}
-
-fn age(millis: Option<u64>) -> String {
-    let Some(millis) = millis else {
-        return "-".to_owned();
-    };
-    match millis / 1000 {
-        0 => format!("{millis}ms"),
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-        seconds => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
-    }
 }

@@ -1,0 +1,242 @@
+mod filter;
+mod handler;
+mod letters;
+mod rules;
+
+use std::{
+    collections::HashMap,
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use ferrymq_client::{Destination, Error, Message, QueueName, Reason, Timestamp};
+
+use self::{
+    filter::Filter,
+    letters::{Letters, Step},
+};
+use crate::{
+    output::{self, age, counted},
+    reading::json,
+    target::Target,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  ferry dlq list QM1
+  ferry dlq replay QM1 --reason Q_FULL --dry-run
+  ferry dlq replay QM1 --dest ORDRES --to ORDERS
+  ferry dlq discard QM1 --reason 2085
+  ferry dlq run QM1 -f site.rules";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Show each dead letter's reason and destination
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        source: Source,
+    },
+    /// Put dead letters where they were going, in order
+    Replay {
+        /// Put them here instead
+        #[arg(long, value_name = "DEST")]
+        to: Option<Destination>,
+        /// Show what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        source: Source,
+    },
+    /// Delete dead letters for good
+    Discard {
+        /// Every message on the queue
+        #[arg(long, conflicts_with = "Filter", required_unless_present = "Filter")]
+        all: bool,
+        /// Do not ask first, even on a terminal
+        #[arg(long, short)]
+        yes: bool,
+        /// Show what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        source: Source,
+    },
+    /// Handle dead letters by a runmqdlq rules table
+    Run(handler::Args),
+}
+
+#[derive(clap::Args)]
+struct Source {
+    #[command(flatten)]
+    target: Target,
+    /// The dead-letter queue [default: the queue manager's DEADQ]
+    queue: Option<QueueName>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode, Error> {
+    match args.verb {
+        Verb::List { filter, source } => list(&source, &filter).await?,
+        Verb::Replay {
+            to,
+            dry_run,
+            filter,
+            source,
+        } => {
+            replay(Letters::open(&source, dry_run).await?, &filter, to).await?;
+        }
+        Verb::Discard {
+            all: _,
+            yes,
+            dry_run,
+            filter,
+            source,
+        } => {
+            let asks = !yes && !dry_run && io::stdin().is_terminal();
+            return discard(Letters::open(&source, dry_run).await?, &filter, asks).await;
+        }
+        Verb::Run(args) => handler::run(args).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn list(source: &Source, filter: &Filter) -> Result<(), Error> {
+    // Fixed widths, so that a deep queue is printed as it is read.
+    let row = |[id, age, bytes, reason, destination]: [&str; 5]| {
+        output::print(format_args!(
+            "{id:48}  {age:>6}  {bytes:>9}  {reason:30}  {destination}"
+        ))
+    };
+    let mut letters = Letters::open(source, true).await?;
+    let mut listed = 0;
+    while let Some(message) = letters.next_of_pass(filter).await? {
+        listed += 1;
+        if source.json {
+            output::print(json::describe(&message))?;
+            continue;
+        }
+        if listed == 1 {
+            row(["MSG ID", "AGE", "BYTES", "REASON", "DESTINATION"])?;
+        }
+        let letter = message.descriptor.dead_letter.as_deref();
+        let waited = letter.map(|it| Timestamp::now().since(it.origin.time).as_millis() as u64);
+        row([
+            &message.descriptor.msg_id.to_string(),
+            &age(waited),
+            &message.body.len().to_string(),
+            &letter.map_or("(no dead-letter header)".to_owned(), |it| {
+                it.reason.to_string()
+            }),
+            &destination_of(&message).map_or("-".to_owned(), Destination::to_string),
+        ])?;
+    }
+    if listed == 0 && !source.json {
+        output::note(format_args!(
+            "No dead letters were found on {}.",
+            letters.name()
+        ));
+    }
+    Ok(())
+}
+
+async fn replay(
+    mut letters: Letters,
+    filter: &Filter,
+    to: Option<Destination>,
+) -> Result<(), Error> {
+    // Once a destination refuses a message, a later one must not overtake it.
+    let mut closed: HashMap<Destination, Reason> = HashMap::new();
+    let (mut replayed, mut left, mut first_failure) = (0, 0, None);
+    while let Some(message) = letters.next_of_pass(filter).await? {
+        let destination = to.as_ref().or(destination_of(&message));
+        let step = Step::Replay(destination.cloned());
+        let outcome = match destination.and_then(|it| closed.get(it)) {
+            Some(reason) => Err(Error::new(
+                *reason,
+                "it must not overtake an earlier message",
+            )),
+            None => letters.attempt(&message, &step).await?,
+        };
+        letters.report(&message, &step, &outcome, None)?;
+        let Err(error) = outcome else {
+            replayed += 1;
+            continue;
+        };
+        left += 1;
+        if let Some(destination) = destination.filter(|_| !is_about_the_message(error.reason())) {
+            closed.insert(destination.clone(), error.reason());
+        }
+        first_failure.get_or_insert(error);
+    }
+    letters.sum_up("Replayed", "Would replay", replayed);
+    first_failure.map_or(Ok(()), |error| {
+        let (left, name) = (counted(left, "message"), letters.name());
+        let cause = format!(
+            "{left} stayed on {name}, the first because {}",
+            error.cause()
+        );
+        Err(output::with_cause(&error, cause))
+    })
+}
+
+async fn discard(mut letters: Letters, filter: &Filter, asks: bool) -> Result<ExitCode, Error> {
+    let mut allowed = u64::MAX;
+    if asks {
+        allowed = 0;
+        while letters.next_of_pass(filter).await?.is_some() {
+            allowed += 1;
+        }
+        letters.release().await?;
+        let (messages, name) = (counted(allowed, "message"), letters.name());
+        if allowed > 0 && !output::confirm(format!("Discard {messages} from {name} for good?")) {
+            output::note("Nothing was discarded.");
+            return Ok(ExitCode::FAILURE);
+        }
+        letters.start_pass().await?;
+    }
+    let mut discarded = 0;
+    while discarded < allowed
+        && let Some(message) = letters.next_of_pass(filter).await?
+    {
+        let outcome = letters.attempt(&message, &Step::Discard).await?;
+        letters.report(&message, &Step::Discard, &outcome, None)?;
+        discarded += u64::from(outcome.is_ok());
+    }
+    letters.sum_up("Discarded", "Would discard", discarded);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn destination_of(message: &Message) -> Option<&Destination> {
+    message
+        .descriptor
+        .dead_letter
+        .as_ref()?
+        .destination
+        .as_ref()
+}
+
+/// Waiting would not help such a message, so it need not hold up those behind it.
+fn is_about_the_message(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::MSG_TOO_BIG_FOR_Q
+            | Reason::MSG_TOO_BIG_FOR_Q_MGR
+            | Reason::PERSISTENT_NOT_ALLOWED
+            | Reason::NO_MSG_UNDER_CURSOR
+    )
+}
