@@ -104,6 +104,7 @@ fn a_discard_needs_a_filter_or_all() {
     dead_letter(&home, "GONE", "b\n");
     home.feed(&format!("put QM {DEADQ}"), "c\n").ok();
     assert_eq!(home.run("dlq discard QM").code, Some(64));
+    assert_eq!(home.run("dlq discard QM --all --dest GONE").code, Some(64));
     home.run("dlq discard QM --all --dry-run").ok();
     assert_eq!(bodies(&home, ""), "abc");
     home.run("dlq discard QM --dest GONE").ok();

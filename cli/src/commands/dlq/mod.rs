@@ -9,6 +9,7 @@ use std::{
     process::ExitCode,
 };
 
+use clap::ArgGroup;
 use ferrymq_client::{Destination, Error, Message, QueueName, Reason, Timestamp};
 
 use self::{
@@ -59,9 +60,10 @@ enum Verb {
         source: Source,
     },
     /// Delete dead letters for good
+    #[command(group = ArgGroup::new("which").required(true).multiple(true).args(["all", "reason", "dest", "msg_id"]))]
     Discard {
         /// Every message on the queue
-        #[arg(long, conflicts_with = "Filter", required_unless_present = "Filter")]
+        #[arg(long, conflicts_with = "Filter")]
         all: bool,
         /// Do not ask first, even on a terminal
         #[arg(long, short)]

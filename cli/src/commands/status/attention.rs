@@ -40,10 +40,7 @@ pub fn triggers(queues: &[v1::QueueStatus]) -> Option<String> {
         let (fired, why) = (trigger.fired.to_string(), plain(&trigger.explanation));
         [queue, state.to_owned(), fired, why]
     });
-    let mut text = section(
-        ["TRIGGERED QUEUE", "STATE", "FIRED", "NOT FIRING BECAUSE"],
-        rows,
-    )?;
+    let mut text = section(["TRIGGERED QUEUE", "STATE", "FIRED", "WHY NOT NOW"], rows)?;
     for (queue, trigger) in triggered.filter(|(_, it)| !it.last_failure.is_empty()) {
         text += &format!(
             "\nLast failure for {queue}: {}",

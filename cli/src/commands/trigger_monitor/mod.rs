@@ -45,7 +45,7 @@ pub struct Args {
     )]
     queue: QueueName,
     /// The most programs that run at once; further trigger messages wait
-    #[arg(long, value_name = "N", default_value_t = 64, help_heading = None)]
+    #[arg(long, value_name = "N", default_value_t = 64)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     max_programs: u16,
 }
