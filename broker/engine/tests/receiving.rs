@@ -247,6 +247,27 @@ fn a_routing_loop_ends_on_the_dead_letter_queue() {
     assert_eq!(rig.dead_letters(), [(5010, "FAR@Q".into(), "dizzy".into())]);
 }
 
+#[test]
+fn expiry_runs_down_while_a_receiver_is_paused() {
+    let mut rig = receiving_site("MAXDEPTH=0");
+    let session = attach_receiver(&mut rig);
+    let offer = with(persistent("offer"), |descriptor| {
+        descriptor.expiry = Some(Duration::from_secs(9))
+    });
+    store_one(&mut rig, session, offer, "Q@B", 0);
+    rig.pass(Duration::from_secs(4));
+    rig.alter(ObjectType::Qlocal, "Q", "MAXDEPTH=1", false)
+        .unwrap();
+    let queue = rig.open("Q");
+    assert_eq!(
+        rig.get(queue, v1::Get::default())
+            .unwrap()
+            .descriptor
+            .expiry,
+        Some(Duration::from_secs(5))
+    );
+}
+
 fn store_one(
     rig: &mut Rig,
     session: SessionId,

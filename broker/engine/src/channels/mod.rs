@@ -2,6 +2,8 @@
 
 mod claims;
 mod control;
+mod inbound;
+mod outbound;
 mod receiver;
 mod sender;
 mod status;
@@ -139,5 +141,16 @@ impl State {
             },
             fast: limits.fast,
         }
+    }
+}
+
+/// Logs it if the channel knows this partner's name, but only with other incarnations.
+fn note_if_recreated<'a>(link: &LinkKey, known: impl Iterator<Item = &'a LinkKey>) {
+    let namesakes = known
+        .filter(|other| other.channel == link.channel && other.partner.name == link.partner.name);
+    let mut namesakes = namesakes.peekable();
+    if namesakes.peek().is_some() && namesakes.all(|other| other != link) {
+        let LinkKey { channel, partner } = link;
+        tracing::warn!(id = log_ids::PARTNER_RECREATED, %channel, partner = %partner.name, "the partner was recreated");
     }
 }

@@ -1,27 +1,17 @@
-//! A receiver's session: it places messages in order, and commits its position with them.
+//! A receiver's sessions: who may attach, and the fencing of older connections.
 
-use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc};
 
 use ferrymq_channel_agent::{
-    port::{Batch, Limits, Parcel, ReceiverEvent, ReceiverRequest},
+    port::{ReceiverEvent, ReceiverRequest},
     status::LinkStatus,
 };
-use ferrymq_commit_stream::{LinkKey, QueueId, Record, StreamPosition};
+use ferrymq_commit_stream::LinkKey;
 use ferrymq_objects::Config;
-use ferrymq_proto::{
-    ChannelName, Error, Reason,
-    link::{BatchId, Position},
-    log_ids,
-};
+use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
-use super::{Channels, Traffic, sender::note_if_recreated};
-use crate::{
-    Output, SessionId,
-    journal::AT_ONCE,
-    placing::{Disposal, Undeliverable},
-    state::State,
-    timers::Timer,
-};
+use super::{Channels, Traffic, inbound::Inbound, note_if_recreated};
+use crate::{Output, SessionId, journal::AT_ONCE, state::State};
 
 /// Records are never dropped, so a partner that invents incarnations must be stopped somewhere.
 const MAX_INCARNATIONS: usize = 1000;
@@ -36,33 +26,6 @@ pub struct ReceiverSession {
     pub(super) traffic: Traffic,
     /// `None` until the partner is known.
     pub inbound: Option<Inbound>,
-}
-
-pub struct Inbound {
-    session: SessionId,
-    pub link: LinkKey,
-    /// Of the last message placed.
-    pub position: Position,
-    limits: Limits,
-    /// The number that the next batch must start with.
-    expected: u64,
-    /// Received, and not yet placed. The channel's window bounds it.
-    waiting: VecDeque<(BatchId, Parcel)>,
-    last_batch: BatchId,
-    paused: Option<Error>,
-    use_dead_letter_queue: bool,
-    /// How long a full or put-inhibited queue is waited for, counting only time without progress.
-    patience: Duration,
-    stall: Option<Stall>,
-}
-
-/// A wait for a queue that refuses the next message.
-#[derive(Clone, Copy)]
-struct Stall {
-    queue: Option<QueueId>,
-    /// How many messages had left that queue when the wait began.
-    removed: u64,
-    until: Duration,
 }
 
 impl Channels {
@@ -103,10 +66,7 @@ impl Channels {
         let mut sessions = std::mem::take(&mut self.arrivals);
         if retry {
             let paused = |receiver: &ReceiverSession| {
-                receiver
-                    .inbound
-                    .as_ref()
-                    .is_some_and(|inbound| inbound.paused.is_some())
+                receiver.inbound.as_ref().is_some_and(Inbound::is_paused)
             };
             sessions.extend(
                 self.receivers
@@ -135,20 +95,10 @@ impl Channels {
         let Some(receiver) = self.receivers.remove(&session) else {
             return false;
         };
-        let Some(mut inbound) = receiver.inbound else {
-            return true;
-        };
-        inbound.end_stall(state);
-        // The sender still has the others.
-        let messages = inbound
-            .waiting
-            .iter()
-            .filter(|(_, parcel)| !parcel.sequenced)
-            .count();
-        if messages > 0 {
-            let channel = receiver.channel;
-            tracing::warn!(id = log_ids::FAST_MESSAGES_LOST, %channel, messages, "non-persistent messages were lost");
-        }
+        receiver
+            .inbound
+            .into_iter()
+            .for_each(|inbound| inbound.end(state));
         true
     }
 
@@ -181,14 +131,10 @@ impl Channels {
                 self.attach_receiver(state, session, LinkKey { channel, partner })
             }
             (ReceiverRequest::Adopt { position }, Some(inbound))
-                if inbound.waiting.is_empty() && position.sequence < MAX_SEQUENCE =>
+                if !inbound.has_waiting() && position.sequence < MAX_SEQUENCE =>
             {
-                (inbound.position, inbound.expected) = (position, position.sequence + 1);
                 self.received.insert(inbound.link.clone(), position);
-                let after = state.queues.journal.set(Record::Received {
-                    link: inbound.link.clone(),
-                    position,
-                });
+                let after = inbound.adopt(state, position);
                 let stored = ReceiverEvent::Stored {
                     position,
                     parcels: receiver.traffic.messages,
@@ -198,10 +144,10 @@ impl Channels {
             }
             (ReceiverRequest::Store(batch), Some(inbound)) => {
                 // Otherwise it is listed already, or paused until there is room.
-                if inbound.waiting.is_empty() {
+                if !inbound.has_waiting() {
                     self.arrivals.push(session);
                 }
-                inbound.accept(batch)
+                inbound.accept(batch, state.now.wall)
             }
             _ => Err(
                 Error::new(Reason::PROTOCOL_ERROR, "the sender spoke out of turn")
@@ -273,167 +219,20 @@ impl Channels {
             Output::Receiver(session, ReceiverEvent::Attached { position, limits }),
         );
         if let Some(receiver) = self.receivers.get_mut(&session) {
-            receiver.inbound = Some(Inbound {
-                session,
-                link,
-                position,
-                limits,
-                expected: position.sequence + 1,
-                waiting: VecDeque::new(),
-                last_batch: BatchId::default(),
-                paused: None,
-                use_dead_letter_queue: config.use_dead_letter_queue,
-                patience: config.retry_interval.saturating_mul(config.retry_count),
-                stall: None,
-            });
+            receiver.inbound = Some(Inbound::new(session, link, position, limits, &config));
         }
         Ok(())
     }
 
     fn place_waiting(&mut self, state: &mut State, session: SessionId) {
-        let Some(ReceiverSession {
+        if let Some(ReceiverSession {
             inbound: Some(inbound),
             traffic,
             ..
         }) = self.receivers.get_mut(&session)
-        else {
-            return;
-        };
-        let (before, mut after) = (inbound.position, AT_ONCE);
-        let (mut placed, mut batches, mut paused) = (0, 0, None);
-        let mut undeliverable = Undeliverable::default();
-        loop {
-            let patient = inbound.is_patient(state);
-            let Some((batch, parcel)) = inbound.waiting.front_mut() else {
-                break;
-            };
-            let disposal = Disposal {
-                use_dead_letter_queue: inbound.use_dead_letter_queue,
-                may_drop: !parcel.sequenced,
-            };
-            match state.place_arrival(&mut parcel.message, disposal, patient, &mut undeliverable) {
-                Ok(durable) => after = after.max(durable),
-                Err(error) => {
-                    inbound.stall_on(state, &error);
-                    paused = Some(error);
-                    break;
-                }
-            }
-            if parcel.sequenced {
-                inbound.position = Position {
-                    sequence: inbound.position.sequence + 1,
-                    batch: *batch,
-                };
-            }
-            placed += 1;
-            batches += u64::from(std::mem::replace(&mut inbound.last_batch, *batch) != *batch);
-            inbound.waiting.pop_front();
-            inbound.end_stall(state);
-        }
-        traffic.count_undeliverable(&inbound.link.channel, undeliverable);
-        if inbound.position != before {
-            after = inbound.record_position(state);
+            && inbound.place_waiting(state, traffic)
+        {
             self.received.insert(inbound.link.clone(), inbound.position);
         }
-        if placed > 0 {
-            traffic.count(placed, batches, state.now.wall);
-            let stored = ReceiverEvent::Stored {
-                position: inbound.position,
-                parcels: traffic.messages,
-            };
-            state.outbox.send(after, Output::Receiver(session, stored));
-        }
-        if inbound.paused != paused {
-            inbound.paused.clone_from(&paused);
-            state.outbox.send(
-                AT_ONCE,
-                Output::Receiver(session, ReceiverEvent::Paused(paused)),
-            );
-        }
-    }
-}
-
-impl Inbound {
-    fn accept(&mut self, batch: Batch) -> Result<(), Error> {
-        let refusal = |fault: String| {
-            let LinkKey { channel, partner } = &self.link;
-            Err(Error::new(
-                Reason::PROTOCOL_ERROR,
-                format!("{} sent {fault}", partner.name),
-            )
-            .with_object(channel))
-        };
-        if batch.first_sequence != self.expected {
-            return refusal(format!(
-                "message {} where {} was next",
-                batch.first_sequence, self.expected
-            ));
-        }
-        for Parcel { message, sequenced } in &batch.parcels {
-            if message.transit.is_none() {
-                return refusal("a message with no destination".into());
-            }
-            if !sequenced && (message.descriptor.is_persistent() || !self.limits.fast) {
-                return refusal("a message without the sequence number that it needs".into());
-            }
-            if message.body.len() > self.limits.message_bytes as usize {
-                return refusal("a message longer than the channel's MAXMSGL".into());
-            }
-        }
-        self.expected += batch
-            .parcels
-            .iter()
-            .filter(|parcel| parcel.sequenced)
-            .count() as u64;
-        self.waiting
-            .extend(batch.parcels.into_iter().map(|parcel| (batch.id, parcel)));
-        Ok(())
-    }
-
-    /// A queue that is being drained is waited for without limit.
-    fn is_patient(&mut self, state: &mut State) -> bool {
-        let removed_now = |stall: &Stall| {
-            stall
-                .queue
-                .and_then(|queue| state.queues.get(queue))
-                .map(|queue| queue.usage.removed)
-        };
-        if self.stall.is_some_and(|stall| {
-            removed_now(&stall).is_some_and(|removed| removed != stall.removed)
-        }) {
-            self.end_stall(state);
-        }
-        self.stall.map_or(!self.patience.is_zero(), |stall| {
-            state.now.uptime < stall.until
-        })
-    }
-
-    fn end_stall(&mut self, state: &mut State) {
-        if let Some(stall) = self.stall.take() {
-            state
-                .timers
-                .cancel(stall.until, Timer::Receiver(self.session));
-        }
-    }
-
-    fn stall_on(&mut self, state: &mut State, refusal: &Error) {
-        if self.stall.is_none() {
-            let queue = state.definitions.local_queue(refusal.object());
-            let until = state.now.uptime.saturating_add(self.patience);
-            self.stall = Some(Stall {
-                queue,
-                removed: queue.map_or(0, |queue| state.queues[queue].usage.removed),
-                until,
-            });
-            state.timers.set(until, Timer::Receiver(self.session));
-        }
-    }
-
-    /// It goes into the same commit as the messages up to it.
-    fn record_position(&self, state: &mut State) -> StreamPosition {
-        state.queues.journal.set(Record::Received {
-            link: self.link.clone(),
-            position: self.position,
-        })
     }
 }

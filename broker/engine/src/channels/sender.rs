@@ -1,26 +1,15 @@
-//! A sender's session: resync with its partner, then claim batches as far as its credit allows.
+//! A sender's session: attaching to a partner, the resync, and confirmations.
 
-use ferrymq_channel_agent::port::{Batch, Limits, Parcel, SenderEvent, SenderRequest};
-use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId};
+use ferrymq_channel_agent::port::{SenderEvent, SenderRequest};
+use ferrymq_commit_stream::{LinkKey, QueueId};
 use ferrymq_objects::{Config, SenderConfig};
 use ferrymq_proto::{
-    ChannelName, Error, Message, Reason,
+    ChannelName, Error, Reason,
     link::{Partner, Position},
-    log_ids,
 };
 
-use super::{Channels, Traffic};
-use crate::{
-    Output, SessionId,
-    client::Served,
-    journal::AT_ONCE,
-    placing::{Disposal, Undeliverable},
-    queue::{Found, Queue, Scope, Search, Selection, Waiter},
-    state::State,
-};
-
-/// A batch closes after the message that reaches this, so that large messages are pipelined too.
-const BATCH_BYTES: usize = 1 << 20;
+use super::{Channels, Traffic, note_if_recreated, outbound::Outbound};
+use crate::{Output, SessionId, client::Served, journal::AT_ONCE, queue::Waiter, state::State};
 
 pub struct SenderSession {
     pub channel: ChannelName,
@@ -33,16 +22,7 @@ pub struct Attached {
     /// It holds this queue open for exclusive input.
     queue: QueueId,
     /// `None` until the resync is done.
-    flow: Option<Flow>,
-}
-
-struct Flow {
-    limits: Limits,
-    use_dead_letter_queue: bool,
-    /// Below zero after a message that was longer than what was left.
-    credit: i64,
-    draining: bool,
-    blocked: Option<Error>,
+    flow: Option<Outbound>,
 }
 
 impl Channels {
@@ -101,77 +81,30 @@ impl Channels {
 
     /// Claims what it can.
     pub fn serve_sender(&mut self, state: &mut State, session: SessionId) -> Served {
-        let mut served = Served::default();
         let attached = self
             .senders
             .get_mut(&session)
             .and_then(|sender| sender.attached.as_mut());
         let Some(Attached {
             link,
-            queue,
             flow: Some(flow),
+            ..
         }) = attached
         else {
-            return served;
+            return Served::default();
         };
-        served.still_waiting = !flow.draining;
-        while !flow.draining && flow.credit > 0 {
-            let first_sequence = self.claims.next_sequence(link);
-            let mut claim = Claim {
-                batch: state.ids.batch(),
-                first_sequence,
-                queue: *queue,
-                messages: Vec::new(),
-            };
-            let mut batch = Batch {
-                id: claim.batch,
-                first_sequence,
-                parcels: Vec::new(),
-            };
-            let mut undeliverable = Undeliverable::default();
-            let blocked = flow
-                .fill(state, &mut claim, &mut batch, &mut undeliverable)
-                .err();
-            let mut uncounted = Traffic::default();
-            let traffic = self
-                .agents
-                .get_mut(&link.channel)
-                .map_or(&mut uncounted, |agent| &mut agent.traffic);
-            traffic.count_undeliverable(&link.channel, undeliverable);
-            let filled = !batch.parcels.is_empty();
-            if filled {
-                let unclaimed = batch.parcels.len() as u64 - claim.count();
-                traffic.count(
-                    unclaimed,
-                    u64::from(claim.messages.is_empty()),
-                    state.now.wall,
-                );
-                let mut after = state.queues[*queue].depends_on;
-                if !claim.messages.is_empty() {
-                    after = self.claims.open(&mut state.queues, link, claim);
-                }
-                state
-                    .outbox
-                    .send(after, Output::Sender(session, SenderEvent::Batch(batch)));
-                served.took_message = true;
-            }
-            if flow.blocked != blocked {
-                flow.blocked.clone_from(&blocked);
-                state.outbox.send(
-                    AT_ONCE,
-                    Output::Sender(session, SenderEvent::Blocked(blocked)),
-                );
-            }
-            if !filled {
-                break;
-            }
+        let mut uncounted = Traffic::default();
+        let agent = self.agents.get_mut(&link.channel);
+        let traffic = agent.map_or(&mut uncounted, |agent| &mut agent.traffic);
+        let mut served = Served {
+            took_message: false,
+            still_waiting: !flow.draining,
+        };
+        while flow.send_batch(state, &mut self.claims, link, traffic) {
+            served.took_message = true;
         }
-        if served.took_message
-            && self
-                .controls
-                .get(&link.channel)
-                .is_none_or(|control| control.bound_to.is_none())
-        {
+        let control = self.controls.get(&link.channel);
+        if served.took_message && control.is_none_or(|control| control.bound_to.is_none()) {
             let LinkKey { channel, partner } = link.clone();
             self.change_control(state, &channel, |control| {
                 control.bound_to = Some(partner.name)
@@ -205,13 +138,12 @@ impl Channels {
             ) => {
                 let use_dead_letter_queue =
                     state.sender_config(&link.channel)?.use_dead_letter_queue;
-                *flow = Some(Flow {
+                *flow = Some(Outbound::new(
+                    session,
+                    *queue,
                     limits,
                     use_dead_letter_queue,
-                    credit: 0,
-                    draining: false,
-                    blocked: None,
-                });
+                ));
                 state.queues[*queue].waiters.push(Waiter::Sender(session));
                 let link = link.clone();
                 self.resume(state, &link, position)
@@ -361,81 +293,6 @@ impl Attached {
     }
 }
 
-impl Flow {
-    /// Takes the next messages off the queue. An error says why the one after them cannot go.
-    fn fill(
-        &mut self,
-        state: &mut State,
-        claim: &mut Claim,
-        batch: &mut Batch,
-        undeliverable: &mut Undeliverable,
-    ) -> Result<(), Error> {
-        let (id, now) = (claim.queue, state.now.wall);
-        state.queues[id].check_get_enabled()?;
-        let mut search = Search {
-            scope: Scope::From(Place::FIRST),
-            selection: &Selection::ANY,
-            own: None,
-        };
-        let mut bytes = 0;
-        while batch.parcels.len() < self.limits.batch_messages as usize
-            && bytes < BATCH_BYTES
-            && self.credit > 0
-        {
-            let Found::Message { first: place, .. } = state.queues.search(id, &search, now)? else {
-                break;
-            };
-            search.scope = Scope::From(place.next());
-            let queue = &mut state.queues[id];
-            let message = queue.outgoing(place, now);
-            let sequenced = message.descriptor.is_persistent() || !self.limits.fast;
-            if let Err(cause) = self.check_sendable(queue, &message) {
-                let disposal = Disposal {
-                    use_dead_letter_queue: self.use_dead_letter_queue,
-                    may_drop: !sequenced,
-                };
-                state
-                    .dispose_of_unsendable((id, place), &message, &cause, disposal)
-                    .then_some(())
-                    .ok_or_else(|| cause.clone())?;
-                undeliverable.note(&cause);
-                continue;
-            }
-            queue.usage.last_get = Some(now);
-            if sequenced {
-                queue.hide(place);
-                claim.push(place);
-            } else {
-                state.queues.remove(id, place);
-            }
-            let footprint = message.footprint();
-            bytes += footprint;
-            self.credit -= footprint as i64;
-            batch.parcels.push(Parcel { message, sequenced });
-        }
-        Ok(())
-    }
-
-    fn check_sendable(&self, queue: &Queue, message: &Message) -> Result<(), Error> {
-        let (name, length, limit) = (&queue.name, message.body.len(), self.limits.message_bytes);
-        if message.transit.is_none() {
-            let cause = format!(
-                "the next message on {name} has no destination: it was put before the queue had USAGE(XMITQ)"
-            );
-            return Err(Error::new(Reason::XMIT_Q_USAGE_ERROR, cause)
-                .with_object(name)
-                .with_remedy("Stop the channel, and get that message from the queue."));
-        }
-        if length > limit as usize {
-            let cause = format!(
-                "the next message on {name} has {length} bytes, and the channel's MAXMSGL is {limit}"
-            );
-            return Err(Error::new(Reason::MSG_TOO_BIG_FOR_CHANNEL, cause).with_object(name));
-        }
-        Ok(())
-    }
-}
-
 impl State {
     pub(super) fn sender_config(&self, channel: &ChannelName) -> Result<SenderConfig, Error> {
         let Config::Sender(config) = self.channel_config(channel)? else {
@@ -446,16 +303,5 @@ impl State {
             return Err(Error::new(Reason::WRONG_CHANNEL_TYPE, cause).with_object(channel));
         };
         Ok(config)
-    }
-}
-
-/// Logs it if the channel knows this partner's name, but only with other incarnations.
-pub(super) fn note_if_recreated<'a>(link: &LinkKey, known: impl Iterator<Item = &'a LinkKey>) {
-    let namesakes = known
-        .filter(|other| other.channel == link.channel && other.partner.name == link.partner.name);
-    let mut namesakes = namesakes.peekable();
-    if namesakes.peek().is_some() && namesakes.all(|other| other != link) {
-        let LinkKey { channel, partner } = link;
-        tracing::warn!(id = log_ids::PARTNER_RECREATED, %channel, partner = %partner.name, "the partner was recreated");
     }
 }
