@@ -28,7 +28,8 @@ pub struct RunOptions {
     pub listen: Option<Listen>,
 }
 
-/// A queue manager that this process has locked and loaded.
+/// A queue manager that this process has locked and loaded. End it with [`serve`](Self::serve) or
+/// [`close`](Self::close).
 pub struct QueueManager {
     root: DataRoot,
     name: QueueManagerName,
@@ -72,9 +73,9 @@ impl QueueManager {
         }
 
         let site = Site::new(identity, &credentials)?;
+        let tls = ferrymq_trust::client_acceptor_config(&credentials)?;
         let (engine, runner) = Runner::spawn(activation, site.clone());
         let (entrance, arrivals) = Services::entrance();
-        let tls = ferrymq_trust::client_acceptor_config(&credentials)?;
         let listeners = Arc::new(Listeners::new(
             engine.clone(),
             site,
@@ -85,12 +86,7 @@ impl QueueManager {
         let (end, ending) = watch::channel(None);
         let admin = AdminService::new(engine.clone(), listeners.clone(), end, Timestamp::now());
         let services = Services::spawn(engine.clone(), admin, entrance, arrivals)?;
-        if let Some(request) = options.listen.map(Listen::definition) {
-            engine
-                .change(move |engine| engine.define_object(&request))
-                .await?;
-        }
-        Ok(Self {
+        let opened = Self {
             root: root.clone(),
             name: name.clone(),
             engine,
@@ -99,7 +95,19 @@ impl QueueManager {
             services,
             ending,
             _lock: lock,
-        })
+        };
+        let Some(request) = options.listen.map(Listen::definition) else {
+            return Ok(opened);
+        };
+        if let Err(error) = opened
+            .engine
+            .change(move |engine| engine.define_object(&request))
+            .await
+        {
+            opened.close().await;
+            return Err(error);
+        }
+        Ok(opened)
     }
 
     /// Reaches its services from within this process, as the administrator.
@@ -110,24 +118,21 @@ impl QueueManager {
     /// Serves until `stop` resolves or an administrator stops it, and then ends cleanly.
     pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<(), Error> {
         let outcome = self.serve_until(stop).await;
-        let Self {
-            name,
-            engine,
-            runner,
-            listeners,
-            services,
-            _lock,
-            ..
-        } = self;
-        engine.finish();
-        if let Err(failure) = runner.await {
-            std::panic::resume_unwind(failure.into_panic());
-        }
-        listeners.stop_all().await;
-        services.stop().await;
+        let name = self.name.clone();
+        self.close().await;
         outcome?;
         tracing::info!(id = log_ids::QUEUE_MANAGER_ENDED, qmgr = %name, "ended");
         Ok(())
+    }
+
+    /// Ends it without serving, or at once. It returns when the store is closed.
+    pub async fn close(self) {
+        self.engine.finish();
+        if let Err(failure) = self.runner.await {
+            std::panic::resume_unwind(failure.into_panic());
+        }
+        self.listeners.stop_all().await;
+        self.services.stop().await;
     }
 
     async fn serve_until(&mut self, stop: impl Future<Output = ()>) -> Result<(), Error> {

@@ -78,8 +78,7 @@ fn run(cli: Cli) -> Result<ExitCode, Error> {
         Error::new(Reason::RESOURCE_PROBLEM, cause)
     })?;
     let outcome = runtime.block_on(cli.command.run(cli.log_format));
-    // Shutting it down would wait for reads and writes of pipes, which may never return. After a
-    // failed start it would also set the store closing while the process exits, which aborts.
-    std::mem::forget(runtime);
+    // Shutting it down would wait for reads and writes of pipes, which may never return.
+    runtime.shutdown_background();
     outcome
 }

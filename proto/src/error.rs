@@ -97,6 +97,11 @@ impl Error {
         if let Some(wire) = sent.and_then(|bytes| v1::Error::decode(bytes).ok()) {
             return Self::from_wire(wire);
         }
+        let mut sources =
+            std::iter::successors(std::error::Error::source(status), |error| error.source());
+        if let Some(own) = sources.find_map(|error| error.downcast_ref::<Self>()) {
+            return own.clone();
+        }
         let detail = printable(status.message());
         if status.code() == Code::Unimplemented {
             let cause = format!("the queue manager does not offer this call ({detail})");

@@ -112,7 +112,7 @@ impl Activation {
             });
         }
         drop(sinks);
-        blocking(|| disk.close()).await;
+        blocking(|| drop(disk)).await;
         Ended { failure, finishing }
     }
 

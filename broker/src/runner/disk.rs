@@ -22,12 +22,16 @@ const NEWS_CAPACITY: usize = 16;
 /// An error is a failed write, after which nothing more is written.
 pub type News = Result<Input, Error>;
 
+/// Dropping it blocks until the store is closed: a process that exits before then can abort.
 pub struct Disk {
     commits: sync::Sender<Commit>,
     reads: sync::Sender<Read>,
     pub news: mpsc::Receiver<News>,
-    threads: [JoinHandle<()>; 2],
+    /// Last, as they end only once the channels above are dropped.
+    _threads: Threads,
 }
+
+struct Threads(Vec<JoinHandle<()>>);
 
 enum Read {
     Load(Box<Load>),
@@ -45,7 +49,7 @@ impl Disk {
         let (reads, to_read) = sync::channel();
         let (tell, news) = mpsc::channel(NEWS_CAPACITY);
         let tell_read = tell.clone();
-        let threads = [
+        let threads = vec![
             spawn("store-writer", move || {
                 write_all(writer, shortage, &to_write, &tell)
             })?,
@@ -57,7 +61,7 @@ impl Disk {
             commits,
             reads,
             news,
-            threads,
+            _threads: Threads(threads),
         })
     }
 
@@ -73,20 +77,13 @@ impl Disk {
     pub fn peek(&self, peek: Peek) {
         let _ = self.reads.send(Read::Peek(peek));
     }
+}
 
-    /// Blocks until the store is closed.
-    pub fn close(self) {
-        let Self {
-            commits,
-            reads,
-            news,
-            threads,
-        } = self;
-        drop((commits, reads, news));
-        for thread in threads {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+impl Drop for Threads {
+    fn drop(&mut self) {
+        for thread in self.0.drain(..) {
+            // A panic there has been reported, and has closed `news`.
+            let _ = thread.join();
         }
     }
 }

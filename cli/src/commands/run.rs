@@ -2,7 +2,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use ferrymq_broker::{QueueManager, RunOptions};
 use ferrymq_proto::{DataRoot, Error};
-use rustix::process::{Resource, getrlimit, setrlimit, setsid};
+use rustix::process::{Resource, Signal, getrlimit, setrlimit, setsid};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{create, mqsc};
 use crate::signals::EndSignals;
@@ -47,6 +48,8 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
         tracing::warn!(%fault, "cannot leave the terminal's session");
     }
     raise_open_files_limit();
+    // Once handled, a limit on file size fails the write, which the store survives.
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw())));
 
     let settings = args.settings;
     let name = &settings.queue_manager.name;
@@ -57,8 +60,15 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
         listen: settings.queue_manager.listen(),
     };
     let queue_manager = QueueManager::open(&root, name, options).await?;
-    for file in &settings.mqsc {
-        mqsc::apply_file(queue_manager.admin_channel().await?, name, file).await?;
+    let applying = async {
+        for file in &settings.mqsc {
+            mqsc::apply_file(queue_manager.admin_channel().await?, name, file).await?;
+        }
+        Ok(())
+    };
+    if let Err(error) = applying.await {
+        queue_manager.close().await;
+        return Err(error);
     }
     let stop = async move {
         signals.next().await;
