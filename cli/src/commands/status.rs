@@ -42,8 +42,7 @@ pub async fn run(Args { target, json }: Args) -> Result<ExitCode, Error> {
         let cause = format!("queue manager {name} did not answer in {PATIENCE:?}");
         Err(Error::new(Reason::Q_MGR_NOT_AVAILABLE, cause)
             .with_remedy("Check its log, and that its process is not suspended."))
-    });
-    let status = status.map_err(|error| explain_absence(&target, error))?;
+    })?;
     match json {
         true => output::print(format_args!("{:#}", status.to_json()))?,
         false => output::print(status.to_text())?,
@@ -72,7 +71,10 @@ fn explain_absence(target: &Target, error: Error) -> Error {
 
 impl Status {
     async fn fetch(target: &Target) -> Result<Self, Error> {
-        let channel = target.channel().await?;
+        let channel = target
+            .channel()
+            .await
+            .map_err(|error| explain_absence(target, error))?;
         let mut admin = target::admin(channel.clone());
         let every_channel = v1::ListChannelStatusRequest {
             name: String::new(),
