@@ -3,6 +3,7 @@ use std::{fmt, sync::Arc};
 use ferrymq_commit_stream::{Change, Commit, StreamPosition, Writer};
 use ferrymq_proto::Error;
 use rocksdb::{DB, WriteBatch};
+use rustc_hash::FxHashSet;
 
 use crate::{
     database,
@@ -15,6 +16,9 @@ use crate::{
     run::Packer,
     witness::Witness,
 };
+
+/// A batch holds a copy of each body in it, though in memory many messages may share one body.
+const BATCH_BYTES: usize = 32 << 20;
 
 /// Makes commits durable. Its calls block, so it belongs on a thread of its own.
 pub struct StoreWriter {
@@ -59,23 +63,54 @@ impl StoreWriter {
         }
     }
 
-    fn write_batch(&mut self, commits: &[Commit]) -> Result<(), Failure> {
-        let mut batch = WriteBatch::with_capacity_bytes(likely_bytes(commits));
-        let mut edits = Edits::new(&mut self.pages);
+    fn write_commits(&mut self, commits: &[Commit]) -> Result<(), Failure> {
+        let mut position = self.position;
         for commit in commits {
-            if commit.position != self.position.next() {
+            if commit.position != position.next() {
                 return Err(Failure::Misuse(format!(
                     "commit {} came after commit {}",
-                    commit.position.0, self.position.0
+                    commit.position.0, position.0
                 )));
             }
-            self.position = commit.position;
-            for change in &commit.changes {
-                apply(change, &mut edits, &mut batch)?;
-            }
+            position = commit.position;
+        }
+        let changes = commits.iter().flat_map(|commit| &commit.changes);
+        if likely_bytes(changes.clone()) <= BATCH_BYTES {
+            return self.write_batch(changes, position);
+        }
+
+        // A message that is only stored counts for nothing after a crash, so it can go ahead.
+        let (ahead, rest) = split_off_stored(changes);
+        let mut ahead = ahead.as_slice();
+        while !ahead.is_empty() {
+            let mut bytes = 0;
+            let full = ahead.iter().position(|change| {
+                bytes += likely_bytes([*change]);
+                bytes >= BATCH_BYTES
+            });
+            let (chunk, later) = ahead.split_at(full.map_or(ahead.len(), |last| last + 1));
+            self.write_batch(chunk.iter().copied(), self.position)?;
+            ahead = later;
+        }
+        self.write_batch(rest.into_iter(), position)
+    }
+
+    fn write_batch<'a>(
+        &mut self,
+        changes: impl Iterator<Item = &'a Change> + Clone,
+        position: StreamPosition,
+    ) -> Result<(), Failure> {
+        const PAGES_AND_POSITION_BYTES: usize = 2048;
+        let mut batch = WriteBatch::with_capacity_bytes(
+            likely_bytes(changes.clone()) + PAGES_AND_POSITION_BYTES,
+        );
+        let mut edits = Edits::new(&mut self.pages);
+        for change in changes {
+            apply(change, &mut edits, &mut batch)?;
         }
         let turnover = edits.finish(&self.database, &mut self.packer, &mut batch)?;
-        batch.put(key::POSITION, self.position.0.to_be_bytes());
+        self.position = position;
+        batch.put(key::POSITION, position.0.to_be_bytes());
         self.reserve.count_written(batch.size_in_bytes() as u64);
         self.reclaimer.count(turnover);
         database::write_synced(&self.database, batch)
@@ -90,7 +125,7 @@ impl Writer for StoreWriter {
         if commits.is_empty() {
             return Ok(());
         }
-        self.write_batch(commits)
+        self.write_commits(commits)
             .map_err(|failure| failure.at(self.database.path()))
             .and_then(|()| self.witness.record(self.position))
             .inspect_err(|error| self.failed = Some(error.clone()))
@@ -107,14 +142,31 @@ impl fmt::Debug for StoreWriter {
 }
 
 /// A batch that outgrows its buffer is copied.
-fn likely_bytes(commits: &[Commit]) -> usize {
-    let changes = commits.iter().flat_map(|commit| &commit.changes);
-    let bytes = changes.map(|change| match change {
+fn likely_bytes<'a>(changes: impl IntoIterator<Item = &'a Change>) -> usize {
+    let bytes = changes.into_iter().map(|change| match change {
         Change::MessageStored { entry, .. } => entry.message.body.len() + 192,
         Change::RecordSet(_) => 192,
         _ => 0,
     });
-    bytes.sum::<usize>() + 2048
+    bytes.sum()
+}
+
+/// The messages that can be stored before the other changes, and those others in their order.
+fn split_off_stored<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+) -> (Vec<&'a Change>, Vec<&'a Change>) {
+    let (mut emptied, mut vacated) = (FxHashSet::default(), FxHashSet::default());
+    changes.partition(|change| {
+        match **change {
+            Change::MessageStored { queue, place, .. } => {
+                return !emptied.contains(&queue) && !vacated.contains(&(queue, place));
+            }
+            Change::MessageRemoved { queue, place } => vacated.insert((queue, place)),
+            Change::QueueEmptied { queue } => emptied.insert(queue),
+            _ => false,
+        };
+        false
+    })
 }
 
 fn apply<'a>(

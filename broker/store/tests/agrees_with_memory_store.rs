@@ -30,6 +30,60 @@ fn random_streams_agree() {
     }
 }
 
+#[test]
+fn a_commit_too_large_for_one_batch_agrees() {
+    let directory = support::new_directory();
+    let mut store = Store::open(directory.path());
+    let mut model = MemoryStore::default();
+    let entry = |fill| Entry {
+        message: Arc::new(Message::new(vec![fill; 1 << 20])),
+        arrived: Timestamp::default(),
+    };
+    let put = |queue, slots: std::ops::Range<u64>, fill| {
+        let entry = entry(fill);
+        slots.map(Place).flat_map(move |place| {
+            [
+                Change::MessageStored {
+                    queue,
+                    place,
+                    entry: entry.clone(),
+                },
+                Change::MessagePublished { queue, place },
+            ]
+        })
+    };
+    let [one, other] = [QUEUES[0], QUEUES[1]];
+    let changes = (put(one, 0..80, 1).chain(put(other, 0..3, 2)))
+        .chain([
+            Change::QueueEmptied { queue: other },
+            Change::MessageRemoved {
+                queue: one,
+                place: Place(7),
+            },
+        ])
+        .chain(put(other, 3..5, 3).chain(put(one, 7..8, 4)));
+    let commits = [Commit {
+        position: StreamPosition(1),
+        changes: changes.collect(),
+    }];
+    model.write(&commits).unwrap();
+    store.writer.write(&commits).unwrap();
+
+    drop(store);
+    let store = Store::open(directory.path());
+    assert_same_recovery(store.recovered.clone(), model.recover());
+    for queue in [one, other] {
+        let load = Load {
+            queue,
+            page: Place(0).page(),
+            wanted: (0..80).collect(),
+            part: LoadPart::Whole,
+            max_bytes: usize::MAX,
+        };
+        assert!(store.reader.load(&load).unwrap() == model.load(&load).unwrap());
+    }
+}
+
 fn run(seed: u64) {
     let directory = support::new_directory();
     let mut store = Store::open(directory.path());
