@@ -108,6 +108,14 @@ impl Engine {
             .unwrap_or_default()
     }
 
+    /// Whether so much waits to leave for this client that the driver must hold back its requests,
+    /// until [`Input::ClientFlushed`] changes that.
+    pub fn is_congested(&self, session: SessionId) -> bool {
+        self.connections
+            .get(&session)
+            .is_some_and(Connection::is_congested)
+    }
+
     /// Serves every waiter that can be served, and returns what must now be written.
     pub fn settle(&mut self) -> Option<Commit> {
         loop {

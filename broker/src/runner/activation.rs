@@ -1,7 +1,7 @@
 //! One life of the engine: from loading the store until a clean end or a failed write.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     path::{Path, PathBuf},
 };
 
@@ -15,7 +15,7 @@ use super::{
     agents::Agents,
     blocking,
     disk::{self, Disk},
-    handle::{Budget, ClientItem, Completion, Envelope, Sink},
+    handle::{Budget, ClientItem, Completion, Envelope, FromClient, Sink},
 };
 
 /// The most envelopes taken before the engine settles and other tasks get their turn.
@@ -31,6 +31,8 @@ pub struct Activation {
     sinks: FxHashMap<SessionId, Sink>,
     /// What to let go of once each commit is durable.
     held: BTreeMap<StreamPosition, Vec<Held>>,
+    /// What congested clients have sent, in order.
+    parked: FxHashMap<SessionId, VecDeque<FromClient>>,
     finishing: bool,
 }
 
@@ -76,6 +78,7 @@ impl Activation {
             durable,
             sinks: FxHashMap::default(),
             held: BTreeMap::new(),
+            parked: FxHashMap::default(),
             finishing: false,
         })
     }
@@ -158,10 +161,35 @@ impl Activation {
     fn handle(&mut self, input: Input) {
         match input {
             Input::Durable(position) => self.durable = position,
-            Input::Closed { session } => drop(self.sinks.remove(&session)),
+            Input::Closed { session } => {
+                drop((self.sinks.remove(&session), self.parked.remove(&session)))
+            }
+            Input::ClientFlushed { session, .. } => {
+                self.engine.handle(input);
+                return self
+                    .parked
+                    .remove(&session)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|sent| self.take_from_client(sent));
+            }
             _ => {}
         }
         self.engine.handle(input);
+    }
+
+    fn take_from_client(&mut self, mut sent: FromClient) {
+        let session = sent.budget.session;
+        if self.engine.is_congested(session) || self.parked.contains_key(&session) {
+            // It holds up only its own client from here on.
+            sent.budget.shared = None;
+            return self.parked.entry(session).or_default().push_back(sent);
+        }
+        let until = self.engine.handle(sent.input);
+        self.held
+            .entry(until)
+            .or_default()
+            .push(Held::Budget(sent.budget));
     }
 
     fn open_envelope(&mut self, envelope: Envelope) {
@@ -172,13 +200,7 @@ impl Activation {
                 self.handle(input);
             }
             Envelope::Input(input) => self.handle(input),
-            Envelope::Requests(input, budget) => {
-                let until = self.engine.handle(input);
-                self.held
-                    .entry(until)
-                    .or_default()
-                    .push(Held::Budget(budget));
-            }
+            Envelope::FromClient(sent) => self.take_from_client(sent),
             Envelope::Call(call) => {
                 if let Some(completion) = call(&mut self.engine) {
                     self.held

@@ -49,7 +49,7 @@ struct Shared {
 pub(super) enum Envelope {
     Open(SessionId, Sink, Input),
     Input(Input),
-    Requests(Input, Budget),
+    FromClient(FromClient),
     Call(Call),
     Peek(Peek),
     Finish,
@@ -66,11 +66,17 @@ pub(super) enum Sink {
     Receiver(mpsc::UnboundedSender<ReceiverEvent>),
 }
 
+/// Requests, or the end of them, which must keep their order.
+pub(super) struct FromClient {
+    pub input: Input,
+    pub budget: Budget,
+}
+
 /// What some requests count against, until they no longer wait for the disk.
 pub(super) struct Budget {
     pub session: SessionId,
     pub own: OwnedSemaphorePermit,
-    _shared: OwnedSemaphorePermit,
+    pub shared: Option<OwnedSemaphorePermit>,
 }
 
 /// A read of the store for status, which the engine need not know of.
@@ -243,20 +249,8 @@ impl EngineHandle {
 impl ClientSession {
     /// Waits until there is room for requests that take `bytes` of memory.
     pub async fn submit(&self, requests: Vec<v1::Request>, bytes: usize) {
-        let SessionGuard {
-            session,
-            ref engine,
-        } = self.guard;
-        let own = acquire(&self.own_bytes, bytes.min(CLIENT_BYTES)).await;
-        let _shared = acquire(&engine.0.client_bytes, bytes.min(ALL_CLIENTS_BYTES)).await;
-        engine.send(Envelope::Requests(
-            Input::Client { session, requests },
-            Budget {
-                session,
-                own,
-                _shared,
-            },
-        ));
+        let session = self.guard.session;
+        self.send(Input::Client { session, requests }, bytes).await;
     }
 
     pub fn flushed(&self, bytes: usize) {
@@ -265,13 +259,28 @@ impl ClientSession {
     }
 
     /// Backs out its work. Its events end, after the replies that it is owed.
-    pub fn end(&self, error: Option<Error>) {
-        self.guard
-            .submit(|session| Input::ClientEnded { session, error });
+    pub async fn end(&self, error: Option<Error>) {
+        let session = self.guard.session;
+        self.send(Input::ClientEnded { session, error }, 0).await;
     }
 
     pub fn unavailable(&self) -> Error {
         self.guard.engine.unavailable()
+    }
+
+    async fn send(&self, input: Input, bytes: usize) {
+        let SessionGuard {
+            session,
+            ref engine,
+        } = self.guard;
+        let own = acquire(&self.own_bytes, bytes.min(CLIENT_BYTES)).await;
+        let shared = Some(acquire(&engine.0.client_bytes, bytes.min(ALL_CLIENTS_BYTES)).await);
+        let budget = Budget {
+            session,
+            own,
+            shared,
+        };
+        engine.send(Envelope::FromClient(FromClient { input, budget }));
     }
 }
 

@@ -72,7 +72,7 @@ impl MessagingService {
         let reading = session.clone();
         let reader = tokio::spawn(async move {
             let outcome = forward_requests(request.into_inner(), &reading).await;
-            reading.end(outcome.err());
+            reading.end(outcome.err()).await;
         });
         Ok(Outgoing {
             session,

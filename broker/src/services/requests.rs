@@ -13,6 +13,9 @@ use prost::{
 /// Requests go to the engine in groups of about this much memory.
 const GROUP_BYTES: usize = 512 << 10;
 
+/// A client whose replies pile up is held back only between groups.
+const GROUP_REQUESTS: usize = 128;
+
 /// The most that a request may hold besides a message's body.
 const MAX_OVERHEAD_BYTES: usize = 2 * MAX_PROPERTY_BYTES;
 
@@ -31,7 +34,7 @@ const BODY_FIELDS: [u32; 3] = [5, 2, 2];
 /// The next requests of an encoded `ClientFrame`, and the memory that they take. None at its end.
 pub fn next_group(frame: &mut Bytes) -> Result<(Vec<v1::Request>, usize), Error> {
     let (mut requests, mut bytes) = (Vec::new(), 0);
-    while bytes < GROUP_BYTES {
+    while bytes < GROUP_BYTES && requests.len() < GROUP_REQUESTS {
         let Some(encoded) = next_field(frame, REQUESTS_FIELD)? else {
             break;
         };

@@ -181,6 +181,11 @@ impl Connection {
         handle.serve(state, &mut self.client)
     }
 
+    /// Replies can be far larger than their requests, and cannot be paused as deliveries are.
+    pub fn is_congested(&self) -> bool {
+        self.client.unflushed_bytes >= 2 * MAX_UNFLUSHED_BYTES
+    }
+
     /// Whether ending it now would undo something.
     pub fn has_open_work(&self) -> bool {
         self.client.unit.len() > 0 || self.client.reserved > 0
