@@ -24,7 +24,7 @@ lint: ## Check formatting, and run clippy with warnings as errors
 demo: setup ## Send messages between two queue managers, kill one, and audit the result
 	cargo run --locked --bin ferry -- demo
 
-bench: build ## Measure throughput, latency, memory and restart time (BENCH=--help for options)
+bench: build ## Measure throughput, latency, memory, restart and matching (BENCH=--help for options)
 	cargo run --locked --release --bin ferry-bench -- $(BENCH)
 
 setup: ## Only install what a build needs

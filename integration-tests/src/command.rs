@@ -5,6 +5,7 @@ use std::{
 };
 
 use ferrymq_proto::Reason;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::wait_for;
 
@@ -20,7 +21,7 @@ pub struct Outcome {
 
 /// A child that is killed and reaped when dropped.
 #[derive(Debug)]
-pub(crate) struct Process(pub Child);
+pub struct Process(pub(crate) Child);
 
 /// Runs a command to its end, with `input` on its standard input.
 #[track_caller]
@@ -70,6 +71,24 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let spawned = command.spawn();
         Self(spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Sends SIGTERM, and asserts a clean end.
+    #[track_caller]
+    pub fn stop(mut self, name: &str) {
+        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+        self.succeeds(name);
+    }
+
+    /// Waits for its end, and asserts success.
+    #[track_caller]
+    pub fn succeeds(&mut self, name: &str) {
+        let status = wait_for(&format!("{name} ends"), || self.ended());
+        assert!(status.success(), "{name} ended with {status}");
     }
 
     pub fn ended(&mut self) -> Option<ExitStatus> {

@@ -6,14 +6,15 @@
 pub mod audit;
 mod binary;
 mod command;
+pub mod noise;
 pub mod numbered;
 mod port;
 mod queue_manager;
 mod root;
 mod wait;
 
-pub use command::{Outcome, run};
+pub use command::{Outcome, Process, run};
 pub use port::Port;
-pub use queue_manager::{QueueManager, lines};
+pub use queue_manager::{QueueManager, json_lines, lines};
 pub use root::Root;
 pub use wait::{PATIENCE, block_on, wait_for, wait_until};

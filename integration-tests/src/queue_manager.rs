@@ -6,9 +6,8 @@ use std::{
     thread,
 };
 
-use ferrymq_client::ConnectOptions;
+use ferrymq_client::{ConnectOptions, Connection};
 use ferrymq_proto::{DataRoot, Reason};
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::{Outcome, Port, Root, command::Process, wait_for, wait_until};
@@ -30,6 +29,12 @@ pub fn lines(numbers: Range<u32>) -> String {
     numbers.map(|number| format!("order {number}\n")).collect()
 }
 
+#[track_caller]
+pub fn json_lines(text: &str) -> Vec<Value> {
+    let parse = |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"));
+    text.lines().map(parse).collect()
+}
+
 impl QueueManager {
     pub(crate) fn create(root: Root, name: &str) -> Self {
         let port = Port::claim();
@@ -44,16 +49,28 @@ impl QueueManager {
         }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
     pub fn port(&self) -> &Port {
         &self.port
     }
 
     pub fn process_id(&self) -> u32 {
-        self.process.as_ref().expect("it is running").0.id()
+        self.process.as_ref().expect("it is running").id()
     }
 
     pub fn connect_options(&self) -> ConnectOptions {
         ConnectOptions::new(&self.name).data_root(DataRoot::new(self.root.path()))
+    }
+
+    pub async fn connect(&self) -> Connection {
+        self.connect_options().connect().await.unwrap()
     }
 
     /// Starts its process, without waiting for it to serve.
@@ -93,14 +110,18 @@ impl QueueManager {
         self.process = None;
     }
 
+    /// Sends SIGKILL, and starts it again.
+    #[track_caller]
+    pub fn crash_and_restart(&mut self) {
+        self.kill();
+        self.start();
+    }
+
     /// Sends SIGTERM, and asserts a clean end.
     #[track_caller]
     pub fn stop(&mut self) {
         self.assert_running();
-        let mut process = self.process.take().unwrap();
-        kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
-        let status = wait_for(&format!("{} ends", self.name), || process.ended());
-        assert!(status.success(), "{} ended with {status}", self.name);
+        self.process.take().unwrap().stop(&self.name);
     }
 
     #[track_caller]
@@ -139,6 +160,23 @@ impl QueueManager {
         self.ferry("get", &arguments, "").succeeds()
     }
 
+    /// Runs `ferry get --json` or `ferry browse --json`.
+    #[track_caller]
+    pub fn described(&self, verb: &str, arguments: &[&str]) -> Vec<Value> {
+        let arguments = [arguments, &["--json"]].concat();
+        json_lines(&self.ferry(verb, &arguments, "").succeeds())
+    }
+
+    /// Defines the channel `SELF.PARTNER` at both ends, and its transmission queue `PARTNER`.
+    pub fn link_to(&self, partner: &Self) {
+        let (from, to, port) = (&self.name, &partner.name, partner.port.number());
+        partner.mqsc(&format!("DEFINE CHANNEL({from}.{to}) CHLTYPE(RCVR)"));
+        self.mqsc(&format!(
+            "DEFINE QLOCAL({to}) USAGE(XMITQ)\n\
+             DEFINE CHANNEL({from}.{to}) CHLTYPE(SDR) CONNAME('127.0.0.1({port})') XMITQ({to})\n"
+        ));
+    }
+
     /// For the queue manager named A.
     pub fn define_sending_end(&self, port_of_b: u16) {
         self.mqsc(&format!(
@@ -162,10 +200,16 @@ impl QueueManager {
         self.status_of("queues", queue)["depth"].as_u64().unwrap()
     }
 
+    #[track_caller]
+    pub fn wait_for_depth(&self, queue: &str, depth: u64) {
+        let what = format!("{queue} on {} holds {depth}", self.name);
+        wait_until(&what, || self.depth(queue) == depth);
+    }
+
     /// Once a transmission queue is empty, nothing more can arrive from it.
     #[track_caller]
     pub fn wait_until_empty(&self, queue: &str) {
-        wait_until(&format!("{queue} is empty"), || self.depth(queue) == 0);
+        self.wait_for_depth(queue, 0);
     }
 
     /// The channel's entry in `ferry status --json`.
@@ -194,8 +238,9 @@ impl QueueManager {
         wait_until(&what, || self.log().contains(&reason.to_string()));
     }
 
+    /// An entry of `ferry status --json`.
     #[track_caller]
-    fn status_of(&self, section: &str, name: &str) -> Value {
+    pub fn status_of(&self, section: &str, name: &str) -> Value {
         let status = self.ferry("status", &["--json"], "").succeeds();
         let status: Value = serde_json::from_str(&status).unwrap();
         let mut entries = status[section].as_array().unwrap().iter();

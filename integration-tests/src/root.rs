@@ -50,6 +50,18 @@ impl Root {
         (a, b)
     }
 
+    /// Running queue managers A, B and C, where C has ORDERS. A and C reach each other through B.
+    pub fn three_sites(&self) -> [QueueManager; 3] {
+        let [a, b, c] = ["A", "B", "C"].map(|name| self.start(name));
+        for (end, far) in [(&a, "C"), (&c, "A")] {
+            end.link_to(&b);
+            b.link_to(end);
+            end.mqsc(&format!("DEFINE QREMOTE({far}) RQMNAME({far}) XMITQ(B)"));
+        }
+        c.mqsc("DEFINE QLOCAL(ORDERS)");
+        [a, b, c]
+    }
+
     #[track_caller]
     pub fn ferry(&self, arguments: &[&str], input: &str) -> Outcome {
         run(self.command().args(arguments), input)

@@ -18,7 +18,7 @@ fn a_put_stops_at_the_first_line_that_does_not_fit() {
 #[test]
 fn a_full_queue_at_the_far_end_pauses_the_channel_until_there_is_room() {
     let (a, b) = Root::temporary().two_sites();
-    b.mqsc("ALTER QLOCAL(ORDERS) MAXDEPTH(7)");
+    b.mqsc("ALTER QLOCAL(ORDERS) MAXDEPTH(7)\nALTER CHANNEL(A.B) CHLTYPE(RCVR) USEDLQ(NO)");
     a.put("ORDERS", &lines(0..200));
     for end in [&a, &b] {
         let status = end.wait_for_problem("A.B", Reason::Q_FULL);
@@ -40,12 +40,11 @@ fn a_full_queue_at_the_far_end_pauses_the_channel_until_there_is_room() {
 #[test]
 fn killing_either_end_of_a_paused_channel_loses_nothing() {
     let (mut a, mut b) = Root::temporary().two_sites();
-    b.mqsc("ALTER QLOCAL(ORDERS) MAXDEPTH(7)");
+    b.mqsc("ALTER QLOCAL(ORDERS) MAXDEPTH(7)\nALTER CHANNEL(A.B) CHLTYPE(RCVR) USEDLQ(NO)");
     a.put("ORDERS", &lines(0..100));
     for end in [&mut b, &mut a] {
         end.wait_for_problem("A.B", Reason::Q_FULL);
-        end.kill();
-        end.start();
+        end.crash_and_restart();
     }
     b.lift_depth_limit("ORDERS");
     a.wait_until_empty("B");

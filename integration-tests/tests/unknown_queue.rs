@@ -20,6 +20,7 @@ fn a_local_name_is_refused() {
 #[test]
 fn messages_for_a_queue_that_the_partner_lacks_wait_until_it_is_defined() {
     let (a, b) = Root::temporary().two_sites();
+    b.mqsc("ALTER CHANNEL(A.B) CHLTYPE(RCVR) USEDLQ(NO)");
     a.put("LATER@B", &lines(0..10));
     let status = a.wait_for_problem("A.B", Reason::UNKNOWN_OBJECT_NAME);
     assert!(status["problem"].to_string().contains("LATER"), "{status}");

@@ -5,10 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ferrymq_client::Reason;
-use ferrymq_integration_tests::{PATIENCE, QueueManager, Root, block_on, numbered};
+use ferrymq_integration_tests::{QueueManager, Root, block_on, numbered};
 
-use crate::{Result, clients::Job, machine, report_target};
+use crate::{
+    Result,
+    clients::{Job, connect_once_serving},
+    machine, report_target,
+};
 
 const BODY_BYTES: usize = 256;
 const TARGET_MEBIBYTES: f64 = 512.0;
@@ -60,17 +63,7 @@ pub fn run(messages: u64, directory: &Path) -> Result<bool> {
 
 /// Puts the message after the job's last. The get takes the backlog's first, and is backed out.
 async fn serve_a_put_and_a_get(a: &mut QueueManager, job: Job, since: Instant) -> Result<Duration> {
-    let connection = loop {
-        match a.connect_options().connect().await {
-            Err(error)
-                if error.reason() == Reason::Q_MGR_NOT_AVAILABLE && since.elapsed() < PATIENCE =>
-            {
-                a.assert_running();
-                tokio::time::sleep(Duration::from_millis(5)).await;
-            }
-            outcome => break outcome?,
-        }
-    };
+    let connection = connect_once_serving(a).await?;
     let orders = connection.open("ORDERS").for_output().await?;
     orders.put(job.message(job.count)).await?;
     let backlog = connection.open("B").for_shared_input().await?;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ferrymq_client::{ConnectOptions, Consumer, Message, PutReceipt};
+use ferrymq_client::{ConnectOptions, Connection, Consumer, Message, PutReceipt, Reason};
 use ferrymq_integration_tests::{
     PATIENCE, QueueManager,
     audit::{self, Put},
@@ -34,6 +34,44 @@ pub struct Arrivals {
     pub latencies: Histogram<u64>,
 }
 
+/// Puts them on ORDERS, and returns once every put is acknowledged.
+pub async fn put_all(
+    options: &ConnectOptions,
+    messages: impl Iterator<Item = Message>,
+) -> Result<()> {
+    let connection = options.connect().await?;
+    let orders = connection.open("ORDERS").for_output().await?;
+    let mut receipts = VecDeque::<PutReceipt>::new();
+    for message in messages {
+        if receipts.len() == PUTS_IN_FLIGHT
+            && let Some(oldest) = receipts.pop_front()
+        {
+            oldest.await?;
+        }
+        receipts.push_back(orders.put(message).pipelined().await?);
+    }
+    for receipt in receipts {
+        receipt.await?;
+    }
+    Ok(connection.disconnect().await?)
+}
+
+/// For a queue manager that has just been spawned.
+pub async fn connect_once_serving(queue_manager: &mut QueueManager) -> Result<Connection> {
+    let start = Instant::now();
+    loop {
+        match queue_manager.connect_options().connect().await {
+            Err(error)
+                if error.reason() == Reason::Q_MGR_NOT_AVAILABLE && start.elapsed() < PATIENCE =>
+            {
+                queue_manager.assert_running();
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
 impl Job {
     pub fn new(count: u64, body_bytes: usize) -> Self {
         Self {
@@ -53,21 +91,7 @@ impl Job {
 
     /// Returns once every put is acknowledged.
     pub async fn produce(self, options: &ConnectOptions) -> Result<()> {
-        let connection = options.connect().await?;
-        let orders = connection.open("ORDERS").for_output().await?;
-        let mut receipts = VecDeque::<PutReceipt>::new();
-        for number in 0..self.count {
-            if receipts.len() == PUTS_IN_FLIGHT
-                && let Some(oldest) = receipts.pop_front()
-            {
-                oldest.await?;
-            }
-            receipts.push_back(orders.put(self.message(number)).pipelined().await?);
-        }
-        for receipt in receipts {
-            receipt.await?;
-        }
-        Ok(connection.disconnect().await?)
+        put_all(options, (0..self.count).map(|number| self.message(number))).await
     }
 
     /// Takes what has come and commits it, with one commit under way while it takes more. Returns

@@ -35,6 +35,11 @@ pub fn peak_memory(process_id: u32) -> Result<f64> {
     mebibytes(&format!("/proc/{process_id}/status"), "VmHWM")
 }
 
+/// The memory that the process has resident now, in MiB.
+pub fn memory(process_id: u32) -> Result<f64> {
+    mebibytes(&format!("/proc/{process_id}/status"), "VmRSS")
+}
+
 /// User and system time, of all its threads.
 pub fn cpu_time(process_id: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process_id}/stat"))?;

@@ -3,7 +3,9 @@
 mod backlog;
 mod bare_loop;
 mod clients;
+mod large_file;
 mod machine;
+mod matching;
 mod transfer;
 
 use std::{error::Error, fs, path::PathBuf, process::ExitCode};
@@ -34,6 +36,12 @@ struct Settings {
     /// Messages left waiting on the transmission queue
     #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1..))]
     backlog: u64,
+    /// The size of the large file, in millions of bytes
+    #[arg(long, default_value_t = 900, value_parser = value_parser!(u64).range(1..=999))]
+    megabytes: u64,
+    /// Messages on the deep queues that gets must match on
+    #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1_000..))]
+    deep: u64,
     /// Where to keep the data, which must be on a real disk [default: target/bench]
     #[arg(long, value_name = "DIR")]
     directory: Option<PathBuf>,
@@ -45,6 +53,10 @@ enum Part {
     Transfer,
     /// Memory and restart time with a deep transmission queue
     Backlog,
+    /// Memory of every process while a large file crosses two channels
+    LargeFile,
+    /// Gets by correlation id and of a complete group, on a shallow and a deep queue
+    Matching,
 }
 
 fn main() -> ExitCode {
@@ -73,10 +85,22 @@ fn run(settings: &Settings) -> Result<bool> {
     if settings.only.is_none_or(|part| part == Part::Backlog) {
         met &= backlog::run(settings.backlog, &directory)?;
     }
+    if settings.only.is_none_or(|part| part == Part::LargeFile) {
+        met &= large_file::run(settings.megabytes, &directory)?;
+    }
+    if settings.only.is_none_or(|part| part == Part::Matching) {
+        met &= matching::run(settings.deep, &directory)?;
+    }
     Ok(met)
 }
 
 fn report_target(met: bool, target: &str) -> bool {
     println!("  {}: {target}", if met { "Met" } else { "MISSED" });
     met
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }

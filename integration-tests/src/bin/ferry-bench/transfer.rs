@@ -9,7 +9,7 @@ use crate::{
     Result, Settings,
     bare_loop::{BareLoop, MESSAGES_PER_SYNC},
     clients::{Job, MAX_GETS_PER_COMMIT, PUTS_IN_FLIGHT},
-    machine, report_target,
+    machine, median, report_target,
 };
 
 const BODY_BYTES: usize = 2048;
@@ -146,10 +146,4 @@ fn print_rates(name: &str, bare_rate: f64, rate: f64) {
         "  {name:<8} {bare_rate:>10.0} {rate:>14.0} {:>7.2}",
         rate / bare_rate
     );
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }
