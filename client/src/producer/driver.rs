@@ -1,14 +1,11 @@
 //! The task that owns a producer's connection, and keeps each operation until its outcome is known.
 
 use std::{
-    collections::{HashMap, VecDeque},
-    future::{pending, poll_fn},
-    pin::Pin,
+    collections::VecDeque,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -17,17 +14,15 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Produced, outcome_unknown};
-use crate::{
-    CommitReceipt, ConnectOptions, Connection, Destination, Error, Message, PutReceipt, Queue,
-    Reason, Result,
+use super::{
+    Produced,
+    link::{Link, Outcome, is_about_connection},
+    outcome_unknown,
 };
+use crate::{ConnectOptions, Connection, Destination, Error, Message, Reason, Result};
 
 const FIRST_DELAY: Duration = Duration::from_millis(20);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
-
-/// Well within the default MAXHANDS. Further queues are opened for each put.
-const MAX_OPEN_QUEUES: usize = 64;
 
 #[derive(Debug)]
 pub(super) enum Command {
@@ -52,33 +47,11 @@ pub(super) struct Driver {
     options: ConnectOptions,
     link: Link,
     last_operation: Arc<AtomicU64>,
-    /// In order, with their numbers. `link.sent` has an entry for each.
+    /// In order, with their numbers. The link has sent each.
     undecided: VecDeque<(u64, Operation)>,
     /// A pipelined operation's failure, until the application acknowledges it.
     unacknowledged: Option<Error>,
     delay: Duration,
-}
-
-/// What lasts only as long as one connection.
-struct Link {
-    connection: Connection,
-    queues: HashMap<Destination, Queue>,
-    sent: VecDeque<Sent>,
-}
-
-#[derive(Default)]
-struct Sent {
-    puts: VecDeque<PutReceipt>,
-    commit: Option<CommitReceipt>,
-    /// The connection ended before all of it had left.
-    cut_short: Option<Error>,
-}
-
-enum Outcome {
-    Done,
-    /// A put failed, so the queue manager refuses everything that was sent after it too.
-    Refused(Error),
-    Unknown(Error),
 }
 
 impl Driver {
@@ -186,9 +159,17 @@ impl Driver {
         match outcome {
             Outcome::Done => self.confirm_oldest(),
             Outcome::Refused(error) => self.fail_all(error),
+            // Operations behind a refused commit are still tried, so no prefix can be promised.
+            Outcome::Unknown(error) if !is_about_connection(&error) && self.link.is_open() => {
+                return Err(outcome_unknown(format!(
+                    "a commit failed because {}",
+                    error.cause()
+                )));
+            }
             Outcome::Unknown(error) => {
+                let last_sent = self.link.last_sent;
                 self.reconnect(error).await?;
-                self.catch_up().await?;
+                self.catch_up(last_sent).await?;
             }
         }
         Ok(())
@@ -217,10 +198,7 @@ impl Driver {
                 not_tried(&error)
             }));
         }
-        self.link.sent.clear();
-        // A handle may be what failed, if its queue was deleted or redefined.
-        self.link.queues.clear();
-        self.link.connection.session.state().backout();
+        self.link.start_afresh();
     }
 
     async fn reconnect(&mut self, mut failure: Error) -> Result<()> {
@@ -253,7 +231,7 @@ impl Driver {
     }
 
     /// Confirms what the new connection says took effect, and sends the rest again.
-    async fn catch_up(&mut self) -> Result<()> {
+    async fn catch_up(&mut self, last_sent: u64) -> Result<()> {
         let stored = self.link.connection.last_operation();
         let confirmed = self.last_operation.load(Ordering::Acquire);
         if stored < confirmed {
@@ -263,7 +241,9 @@ impl Driver {
             ))
             .with_remedy("Check what its queues hold before sending anything again."));
         }
-        if stored > confirmed && !self.undecided.iter().any(|(number, _)| *number == stored) {
+        let is_own =
+            stored <= last_sent && self.undecided.iter().any(|(number, _)| *number == stored);
+        if stored > confirmed && !is_own {
             let cause = format!("another client of this name has performed operation {stored}");
             return Err(Error::new(Reason::CLIENT_REPLACED, cause));
         }
@@ -293,112 +273,10 @@ impl Driver {
     }
 }
 
-impl Link {
-    fn new(connection: Connection) -> Self {
-        Self {
-            connection,
-            queues: HashMap::new(),
-            sent: VecDeque::new(),
-        }
-    }
-
-    async fn send(&mut self, number: u64, puts: &[(Destination, Message)]) {
-        let mut sent = Sent::default();
-        sent.cut_short = self.send_into(&mut sent, number, puts).await.err();
-        self.sent.push_back(sent);
-    }
-
-    async fn send_into(
-        &mut self,
-        sent: &mut Sent,
-        number: u64,
-        puts: &[(Destination, Message)],
-    ) -> Result<()> {
-        let is_batch = puts.len() != 1;
-        for (destination, message) in puts {
-            self.open(destination).await;
-            let put = match self.queues.get(destination) {
-                Some(queue) => queue.put(message.clone()),
-                None => self.connection.put(destination, message.clone()),
-            };
-            let put = if is_batch {
-                put.syncpoint()
-            } else {
-                put.operation(number)
-            };
-            sent.puts.push_back(put.pipelined().await?);
-        }
-        sent.commit = is_batch.then(|| self.connection.commit_as(number));
-        Ok(())
-    }
-
-    /// If it fails, the put is made without a handle, and so fails in its proper turn.
-    async fn open(&mut self, destination: &Destination) {
-        if self.queues.contains_key(destination) || self.queues.len() >= MAX_OPEN_QUEUES {
-            return;
-        }
-        // No queue can have this name. One made from a model would vanish with its messages.
-        let open = self
-            .connection
-            .open(destination)
-            .for_output()
-            .dynamic_name("?");
-        if let Ok(queue) = open.await {
-            self.queues.insert(destination.clone(), queue);
-        }
-    }
-
-    /// What became of the oldest operation sent. It may be cancelled.
-    async fn next_outcome(&mut self) -> Outcome {
-        let Some(oldest) = self.sent.front_mut() else {
-            return pending().await;
-        };
-        let outcome = poll_fn(|context| oldest.poll(context)).await;
-        self.sent.pop_front();
-        match outcome {
-            // The error may be the connection's, and then says nothing of the put.
-            Outcome::Refused(error) => match self.connection.session.state().check_open() {
-                Err(ended) => Outcome::Unknown(ended),
-                Ok(()) if is_about_connection(&error) => Outcome::Unknown(error),
-                Ok(()) => Outcome::Refused(error),
-            },
-            outcome => outcome,
-        }
-    }
-}
-
-impl Sent {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        while let Some(put) = self.puts.front_mut() {
-            if let Err(error) = ready!(Pin::new(put).poll(context)) {
-                return Poll::Ready(Outcome::Refused(error));
-            }
-            self.puts.pop_front();
-        }
-        let outcome = match &mut self.commit {
-            Some(commit) => ready!(Pin::new(commit).poll(context)),
-            None => self.cut_short.take().map_or(Ok(()), Err),
-        };
-        Poll::Ready(outcome.map_or_else(Outcome::Unknown, |()| Outcome::Done))
-    }
-}
-
 impl Operation {
     fn tell(self, outcome: Result<Produced>) {
         drop(self.caller.send(outcome));
     }
-}
-
-fn is_about_connection(error: &Error) -> bool {
-    matches!(
-        error.reason(),
-        Reason::OUTCOME_UNKNOWN
-            | Reason::CONNECTION_BROKEN
-            | Reason::Q_MGR_QUIESCING
-            | Reason::Q_MGR_STOPPING
-            | Reason::CLIENT_REPLACED
-            | Reason::PROTOCOL_ERROR
-    )
 }
 
 fn not_tried(earlier: &Error) -> Error {

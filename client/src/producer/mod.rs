@@ -1,6 +1,7 @@
 //! A named client that puts exactly once, through lost connections and restarts.
 
 mod driver;
+mod link;
 
 use std::{
     fmt::Display,
@@ -36,6 +37,9 @@ const MOST_ROOM_BYTES: usize = 256 << 20;
 ///
 /// The producer has then ended, and the next one of its name learns the outcome from
 /// [`last_operation`](Self::last_operation).
+///
+/// Only one running producer may have a name. A second that starts while the first is reconnecting
+/// can use the very numbers that the first has in flight, which the first then takes for its own.
 ///
 /// ```no_run
 /// # use ferrymq_client::{ConnectOptions, Message};

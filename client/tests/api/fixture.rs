@@ -1,6 +1,7 @@
 use std::{
     fmt::Debug,
     net::{Ipv4Addr, TcpListener, UdpSocket},
+    sync::Arc,
     thread::{self, JoinHandle},
     time::Duration,
 };
@@ -19,33 +20,43 @@ pub const LONG: Duration = Duration::from_secs(60);
 
 /// Queue manager QM, with a local queue Q.
 pub struct Broker {
+    name: &'static str,
     pub root: DataRoot,
     /// Its thread, which stops it when the sender is dropped.
     serving: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-    _home: TempDir,
+    home: Arc<TempDir>,
 }
 
 impl Broker {
     pub async fn start() -> Self {
-        Self::start_with(None).await
+        Self::start_with(Arc::new(TempDir::new().unwrap()), "QM", None).await
     }
 
     /// Also returns its listener's address.
     pub async fn start_listening() -> (Self, String) {
+        Self::listen(Arc::new(TempDir::new().unwrap()), "QM").await
+    }
+
+    /// Another listening queue manager, which the same certificates suit.
+    pub async fn start_sibling(&self, name: &'static str) -> (Self, String) {
+        Self::listen(self.home.clone(), name).await
+    }
+
+    async fn listen(home: Arc<TempDir>, name: &'static str) -> (Self, String) {
         let port = free_port();
         let bind = Some(Ipv4Addr::LOCALHOST.into());
-        let broker = Self::start_with(Some(Listen { port, bind })).await;
+        let broker = Self::start_with(home, name, Some(Listen { port, bind })).await;
         (broker, format!("127.0.0.1:{port}"))
     }
 
-    async fn start_with(listen: Option<Listen>) -> Self {
-        let home = TempDir::new().unwrap();
+    async fn start_with(home: Arc<TempDir>, name: &'static str, listen: Option<Listen>) -> Self {
         let root = DataRoot::new(home.path());
-        ferrymq_broker::create(&root, &"QM".parse().unwrap(), listen).unwrap();
+        ferrymq_broker::create(&root, &name.parse().unwrap(), listen).unwrap();
         let mut broker = Self {
+            name,
             root,
             serving: None,
-            _home: home,
+            home,
         };
         broker.serve().await;
         broker.define("Q", &[("MAXDEPTH", 1_000_000)]).await;
@@ -54,8 +65,11 @@ impl Broker {
 
     pub async fn serve(&mut self) {
         let (running, stopped) = oneshot::channel();
-        let root = self.root.clone();
-        self.serving = Some((running, thread::spawn(|| serve_until(root, stopped))));
+        let (root, name) = (self.root.clone(), self.name);
+        self.serving = Some((
+            running,
+            thread::spawn(move || serve_until(root, name, stopped)),
+        ));
         eventually(async || self.options().connect().await.is_ok()).await;
     }
 
@@ -67,7 +81,7 @@ impl Broker {
     }
 
     pub fn options(&self) -> ConnectOptions {
-        ConnectOptions::new("QM").data_root(self.root.clone())
+        ConnectOptions::new(self.name).data_root(self.root.clone())
     }
 
     pub fn tls(&self) -> Tls {
@@ -108,8 +122,56 @@ impl Broker {
         self.admin().await.alter_object(request).await.unwrap();
     }
 
+    /// Runs MQSC commands, one a line, each of which must succeed.
+    pub async fn mqsc(&self, script: &str) {
+        let channel = self.options().channel().await.unwrap();
+        let mut session = ferrymq_mqsc::Session::new(channel, "test");
+        let mut assembler = ferrymq_mqsc::Assembler::default();
+        for c in script.chars().chain(['\n']) {
+            if let Some(statement) = assembler.push(c).and_then(|line| line.statement) {
+                let outcome = session.run(&statement).await;
+                assert!(outcome.failure.is_none(), "{}", outcome.text);
+            }
+        }
+    }
+
+    pub async fn queue_manager_status(&self) -> v1::GetQueueManagerStatusResponse {
+        let request = v1::GetQueueManagerStatusRequest {};
+        let response = self.admin().await.get_queue_manager_status(request).await;
+        response.unwrap().into_inner()
+    }
+
+    /// Begins a clean end, which gives connections time to finish.
+    pub async fn quiesce(&self) {
+        let request = v1::StopQueueManagerRequest { immediate: false };
+        self.admin()
+            .await
+            .stop_queue_manager(request)
+            .await
+            .unwrap();
+    }
+
+    /// The messages that a new connection finds on a queue.
+    pub async fn messages(&self, queue: &str) -> Vec<Message> {
+        let connection = self.connect().await;
+        let mut browser = connection.consume(queue).browse().await.unwrap();
+        let mut messages = Vec::new();
+        while let Some(message) = next(&mut browser).await.unwrap() {
+            messages.push(message);
+        }
+        messages
+    }
+
+    pub async fn bodies(&self, queue: &str) -> Vec<String> {
+        self.messages(queue).await.iter().map(text).collect()
+    }
+
     pub async fn status(&self) -> v1::QueueStatus {
-        let request = v1::ListQueueStatusRequest { name: "Q".into() };
+        self.status_of("Q").await
+    }
+
+    pub async fn status_of(&self, queue: &str) -> v1::QueueStatus {
+        let request = v1::ListQueueStatusRequest { name: queue.into() };
         let response = self.admin().await.list_queue_status(request).await;
         response.unwrap().into_inner().queues.remove(0)
     }
@@ -130,8 +192,7 @@ impl Broker {
 
     /// The bodies that a new connection finds on Q.
     pub async fn contents(&self) -> Vec<String> {
-        let connection = self.connect().await;
-        drain(&mut connection.consume("Q").browse().await.unwrap()).await
+        self.bodies("Q").await
     }
 
     async fn admin(&self) -> AdminClient<Channel> {
@@ -150,8 +211,8 @@ impl Drop for Broker {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn serve_until(root: DataRoot, stopped: oneshot::Receiver<()>) {
-    let name = "QM".parse().unwrap();
+async fn serve_until(root: DataRoot, name: &str, stopped: oneshot::Receiver<()>) {
+    let name = name.parse().unwrap();
     let opened = QueueManager::open(&root, &name, RunOptions::default()).await;
     let queue_manager = opened.unwrap();
     let mut admin = AdminClient::new(queue_manager.admin_channel().await.unwrap());
@@ -191,6 +252,10 @@ pub fn numbers(numbers: impl IntoIterator<Item = u32>) -> Vec<String> {
 
 pub fn reason<T: Debug>(outcome: Result<T>) -> Reason {
     outcome.unwrap_err().reason()
+}
+
+pub fn warned(warning: Option<ferrymq_client::Error>) -> Reason {
+    warning.expect("a warning").reason()
 }
 
 pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
