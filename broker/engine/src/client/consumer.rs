@@ -224,12 +224,14 @@ impl Reader {
             client.throttled = true;
             return Ok(None);
         }
-        let scope = match consumer.browse {
-            true => reader::scope(&consumer.selection, self.cursor.midway, self.cursor.from),
-            false => reader::scope(&consumer.selection, self.getting.current, Place::FIRST),
+        let (midway, from) = match consumer.browse {
+            true => (self.cursor.midway, self.cursor.from),
+            false => (self.getting.current, Place::FIRST),
         };
+        let scope = reader::scope(&consumer.selection, midway, from)?;
         // A match chooses a group or a logical message. The rest of it follows whatever its ids.
         let following = Selection {
+            availability: consumer.selection.availability,
             assembly: consumer.selection.assembly,
             ..Selection::ANY
         };
@@ -278,9 +280,10 @@ impl Reader {
             self.cursor.move_to(&picked, &consumer.selection, next);
         } else {
             let reports = picked.reports(state, self.queue);
-            let queue = &mut state.queues[self.queue];
-            queue.usage.last_get = Some(state.now.wall);
-            picked.places().for_each(|place| queue.hide(place));
+            state.queues[self.queue].usage.last_get = Some(state.now.wall);
+            picked
+                .places()
+                .for_each(|place| state.queues.reserve(self.queue, place));
             let details = Details {
                 rest: std::mem::take(&mut picked.rest),
                 reports,

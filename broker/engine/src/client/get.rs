@@ -6,7 +6,7 @@ use ferrymq_commit_stream::{Place, StreamPosition};
 use ferrymq_conversion::Charset;
 use ferrymq_proto::{
     Error, Message, Reason,
-    v1::{self, Assembly, GetMode, Syncpoint},
+    v1::{self, GetMode, Syncpoint},
 };
 
 use super::{
@@ -36,6 +36,8 @@ pub struct WaitingGet {
     /// When it gives up, by the uptime. `None` waits without limit.
     deadline: Option<Duration>,
     timer: Option<Timer>,
+    /// Its turn has come, and it has done what a browse does before it looks.
+    begun: bool,
 }
 
 enum Attempt {
@@ -75,7 +77,7 @@ impl Connection {
         client.waiting_gets += 1;
         if !reader.gets.is_empty() {
             state.queues.stir(reader.queue);
-        } else if let Attempt::Answered(result) = reader.attempt(state, client, &get) {
+        } else if let Attempt::Answered(result) = reader.attempt(state, client, &mut get) {
             get.finish(state, client, result);
             return Ok(());
         }
@@ -129,11 +131,12 @@ impl Reader {
         let mut gets = std::mem::take(&mut self.gets);
         let mut took_message = false;
         let mut index = 0;
-        while let Some(get) = gets.get(index) {
+        while let Some(get) = gets.get_mut(index) {
+            let was_midway = self.getting.current.is_some();
             match self.attempt(state, client, get) {
                 Attempt::Answered(result) => {
                     // A message taken may have moved the handle on to one that an earlier get wants.
-                    let moved_on = result.is_ok() && index > 0 && get.selection.minds_groups();
+                    let moved_on = result.is_ok() && (was_midway || self.getting.current.is_some());
                     took_message |= result.is_ok();
                     gets.remove(index)
                         .into_iter()
@@ -158,9 +161,13 @@ impl Reader {
     }
 
     /// The handle sees the message that it has locked, though nobody else does.
-    fn attempt(&mut self, state: &mut State, client: &mut Client, get: &WaitingGet) -> Attempt {
-        if matches!(get.mode, GetMode::BrowseFirst | GetMode::BrowseNext) {
+    fn attempt(&mut self, state: &mut State, client: &mut Client, get: &mut WaitingGet) -> Attempt {
+        // Only once, or a browse that waits would keep undoing what others on the handle do.
+        if !std::mem::replace(&mut get.begun, true) && !get.removes() && !get.is_under_cursor() {
             self.unlock(state);
+            if get.mode == GetMode::BrowseFirst {
+                self.cursor = Cursor::START;
+            }
         }
         let locked = std::mem::take(&mut self.locked);
         for place in &locked {
@@ -169,8 +176,15 @@ impl Reader {
         let attempt = self
             .try_attempt(state, client, get)
             .unwrap_or_else(|error| Attempt::Answered(Err(error)));
+        // One that was too long for its buffer has not been browsed, and keeps its lock.
+        let stays = |answer: &Answer| {
+            answer
+                .warning
+                .as_ref()
+                .is_some_and(|warning| warning.reason() == Reason::TRUNCATED_MSG_FAILED)
+        };
         let browsed =
-            get.mode == GetMode::BrowseUnderCursor && matches!(attempt, Attempt::Answered(Ok(_)));
+            !get.removes() && matches!(&attempt, Attempt::Answered(Ok(answer)) if !stays(answer));
         let queue = &mut state.queues[self.queue];
         if !browsed {
             self.locked.extend(
@@ -180,7 +194,7 @@ impl Reader {
             );
         }
         self.locked.iter().for_each(|place| queue.hide(*place));
-        if browsed && !locked.is_empty() {
+        if browsed && (get.lock || !locked.is_empty()) {
             state.queues.stir(self.queue);
         }
         attempt
@@ -236,13 +250,10 @@ impl Reader {
         }
     }
 
-    fn scope_of(&mut self, get: &WaitingGet) -> Result<Scope, Error> {
+    fn scope_of(&self, get: &WaitingGet) -> Result<Scope, Error> {
         let (midway, from) = match get.mode {
             GetMode::Unspecified => (self.getting.current, Place::FIRST),
-            GetMode::BrowseFirst => {
-                self.cursor = Cursor::START;
-                (None, Place::FIRST)
-            }
+            GetMode::BrowseFirst => (None, Place::FIRST),
             GetMode::BrowseNext => self
                 .cursor
                 .check_order(&get.selection)
@@ -256,7 +267,7 @@ impl Reader {
             }
         };
         reader::check_matches(&get.selection, midway)?;
-        Ok(reader::scope(&get.selection, midway, from))
+        reader::scope(&get.selection, midway, from)
     }
 
     fn hand_over(
@@ -267,15 +278,7 @@ impl Reader {
         picked: Picked,
     ) -> Result<Answer, Error> {
         let (descriptor, length) = (&picked.message.descriptor, picked.message.body.len());
-        if get.is_under_cursor()
-            && get.selection.assembly == Assembly::Joined
-            && descriptor.offset > 0
-        {
-            return Err(Error::new(
-                Reason::INVALID_MSG_UNDER_CURSOR,
-                "the cursor is on a later segment of a message",
-            ));
-        }
+
         let mut after = state.queues[self.queue].depends_on;
         let too_long = get.max_length.is_some_and(|max| length > max);
         if too_long && !get.accept_truncated {
@@ -418,6 +421,7 @@ impl WaitingGet {
             fail_if_quiescing: false,
             deadline,
             timer: None,
+            begun: false,
         };
         if !this.removes() && this.syncpoint != Syncpoint::Unspecified {
             return Err(contradiction("a browse cannot be under syncpoint"));

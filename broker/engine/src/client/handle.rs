@@ -158,6 +158,10 @@ impl Handle {
         if let Some(reader) = &mut self.reader {
             reader.return_reserved(state, client);
             reader.getting.back_out();
+            if !reader.gets.is_empty() {
+                // What they must take next may have changed.
+                state.queues.stir(reader.queue);
+            }
         }
     }
 

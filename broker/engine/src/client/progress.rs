@@ -129,8 +129,13 @@ impl Midway {
         self.next.offset > 0
     }
 
-    /// Whether a put with these flags, as they are stored, goes on with it.
-    pub fn is_continued_by(&self, flags: MessageFlags) -> bool {
+    /// Whether a put with these flags and numbers, as they are stored, goes on with it.
+    pub fn is_continued_by(&self, descriptor: &Descriptor) -> bool {
+        if (descriptor.msg_seq_number, descriptor.offset) != (self.next.sequence, self.next.offset)
+        {
+            return false;
+        }
+        let flags = descriptor.flags;
         let group_flags = |flags: MessageFlags| {
             flags.0 & (MessageFlags::IN_GROUP | MessageFlags::LAST_IN_GROUP).0
         };

@@ -128,9 +128,6 @@ impl Handle {
             syncpoint,
             persistent: descriptor.is_persistent(),
         };
-        let broken_off = self
-            .putting
-            .check(manner, |midway| midway.is_continued_by(descriptor.flags))?;
         let generated_group = logical_order || descriptor.group_id.is_none();
         let copies = self.weight();
         numbering::number(
@@ -140,6 +137,12 @@ impl Handle {
             self.putting.current,
             || state.ids.block(copies),
         )?;
+        // Each destination of a list has a group id of its own.
+        let to_list = matches!(self.target, Target::List(_));
+        let broken_off = self.putting.check(manner, |midway| {
+            midway.is_continued_by(descriptor)
+                && (to_list || descriptor.group_id == midway.next.group)
+        })?;
         let next = Midway::after(
             descriptor,
             descriptor
@@ -176,6 +179,12 @@ impl Handle {
         self.putting.advance_to(next, syncpoint);
         let mut answer = Answer::now(Outcome::Put(sent)).warned(mixed.or(broken_off).or(warning));
         if syncpoint {
+            if client.waiting_gets > 0 {
+                // A syncpoint get of this connection sees the message already.
+                work.placed
+                    .iter()
+                    .for_each(|(queue, _)| state.queues.stir(*queue));
+            }
             client.unit.add_work(&mut state.queues, work);
         } else {
             answer.after = work.publish(state, AT_ONCE);

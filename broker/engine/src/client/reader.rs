@@ -212,14 +212,19 @@ impl Picked {
 }
 
 /// Where a reader that stands `midway` must look next. Otherwise it looks from `from` on.
-pub fn scope(selection: &Selection, midway: Option<Midway>, from: Place) -> Scope {
+pub fn scope(selection: &Selection, midway: Option<Midway>, from: Place) -> Result<Scope, Error> {
     let follows = |midway: &Midway| {
         selection.logical_order
             || (selection.assembly == Assembly::InOrder && midway.is_within_message())
     };
-    midway
-        .filter(follows)
-        .map_or(Scope::From(from), |midway| Scope::Following(midway.next))
+    match midway.filter(follows) {
+        None => Ok(Scope::From(from)),
+        // The rest of a message must not pass for a whole one.
+        Some(midway) if selection.assembly == Assembly::Joined && midway.is_within_message() => {
+            Err(midway.unfinished())
+        }
+        Some(midway) => Ok(Scope::Following(midway.next)),
+    }
 }
 
 /// In logical order, what comes next is decided already.
@@ -227,11 +232,7 @@ pub fn check_matches(selection: &Selection, midway: Option<Midway>) -> Result<()
     if !selection.logical_order {
         return Ok(());
     }
-    if let Some(midway) =
-        midway.filter(|midway| selection.assembly == Assembly::Joined && midway.is_within_message())
-    {
-        return Err(midway.unfinished());
-    }
+
     let next: Option<GroupPosition> = midway.map(|midway| midway.next);
     let agrees = selection
         .group_id

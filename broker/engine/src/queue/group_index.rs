@@ -191,6 +191,17 @@ impl GroupIndex {
             .filter_map(|(required, set)| required.then_some(set))
     }
 
+    pub fn is_in_whole_message(&self, place: Place) -> bool {
+        self.in_whole_message
+            .in_page(place.page())
+            .contains(place.slot())
+    }
+
+    /// Whether it is a segment, or in a group.
+    pub fn holds(&self, place: Place) -> bool {
+        self.positions.contains_key(&place)
+    }
+
     /// The messages at a position, in the queue's order, whether or not they are available.
     pub fn at(&self, position: GroupPosition) -> impl Iterator<Item = Place> {
         self.pieces

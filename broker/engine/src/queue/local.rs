@@ -228,6 +228,17 @@ impl Queue {
         }
     }
 
+    /// When a piece of a group goes, another at the same position may make the group whole.
+    pub(super) fn stir_if_grouped(&mut self, place: Place, stirred: &mut VecDeque<QueueId>) {
+        if self
+            .groups
+            .as_ref()
+            .is_some_and(|groups| groups.index.holds(place))
+        {
+            self.stir(stirred);
+        }
+    }
+
     pub(super) fn stir(&mut self, stirred: &mut VecDeque<QueueId>) {
         if !std::mem::replace(&mut self.stirred, true) {
             stirred.push_back(self.id);

@@ -182,9 +182,16 @@ impl Queues {
         self.drop_message(id, place);
     }
 
+    /// Hides a message that was pushed to a consumer.
+    pub fn reserve(&mut self, id: QueueId, place: Place) {
+        let queue = existing(&mut self.queues, id);
+        queue.stir_if_grouped(place, &mut self.stirred);
+        queue.hide(place);
+    }
+
     /// Hides a message for an uncommitted get, after which it no longer counts in the depth.
     pub fn take(&mut self, id: QueueId, place: Place) {
-        self[id].hide(place);
+        self.reserve(id, place);
         self[id].usage.uncommitted_gets += 1;
         self.note_shallower(id);
     }
@@ -283,6 +290,7 @@ impl Queues {
             queue.stir(&mut self.stirred);
             return AT_ONCE;
         }
+        queue.stir_if_grouped(place, &mut self.stirred);
         let removed = queue.pages.remove(place);
         queue
             .ids

@@ -78,6 +78,10 @@ impl Queues {
                     rest: Vec::new(),
                 });
             }
+            if descriptor.offset > 0 && matches!(search.scope, Scope::Exactly(_)) {
+                let cause = "the cursor is on a later segment of a message";
+                return Err(Error::new(Reason::INVALID_MSG_UNDER_CURSOR, cause));
+            }
             if let Some(found) = self.gather(id, first, now)? {
                 return Ok(found);
             }
@@ -171,11 +175,14 @@ impl Queue {
                 return Some(place).filter(|place| *place >= passed).filter(visible);
             }
             Scope::Following(position) => {
-                return groups
-                    .as_ref()?
-                    .index
+                let index = &groups.as_ref()?.index;
+                // Each message of a group must be whole when it is started.
+                let starts_whole = position.offset == 0 && search.selection.needs_all_segments();
+                return index
                     .at(position)
-                    .filter(|place| *place >= passed)
+                    .filter(|place| {
+                        *place >= passed && (!starts_whole || index.is_in_whole_message(*place))
+                    })
                     .find(visible);
             }
         };

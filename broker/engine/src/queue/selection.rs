@@ -60,9 +60,12 @@ impl Selection {
 
     /// Whether a message's eligibility depends on its place in a group or among segments.
     pub fn minds_groups(&self) -> bool {
-        self.logical_order
-            || self.availability != Availability::Unspecified
-            || self.assembly != Assembly::Unspecified
+        self.logical_order || self.needs_all_segments()
+    }
+
+    /// Whether it starts a logical message only when all of its segments are there.
+    pub fn needs_all_segments(&self) -> bool {
+        self.availability != Availability::Unspecified || self.assembly != Assembly::Unspecified
     }
 
     pub fn matches(&self, descriptor: &Descriptor) -> bool {
