@@ -30,6 +30,8 @@ pub struct ConnectOptions {
     pub(crate) remote: Option<(Vec<String>, Tls)>,
     application: Option<String>,
     pub(crate) client_name: String,
+    /// Tells one producer from another of the same name.
+    pub(crate) instance: u64,
     pub(crate) in_flight_bytes: usize,
     pub(crate) reconnect_timeout: Duration,
 }
@@ -44,6 +46,7 @@ impl ConnectOptions {
             remote: None,
             application: None,
             client_name: String::new(),
+            instance: 0,
             reconnect_timeout: Duration::MAX,
             in_flight_bytes: DEFAULT_IN_FLIGHT_BYTES,
         }
@@ -113,6 +116,7 @@ impl ConnectOptions {
             queue_manager: self.queue_manager.clone(),
             application: self.application.clone().unwrap_or_else(program_name),
             client_name: self.client_name.clone(),
+            client_instance: self.instance,
         };
         self.reach(|channel| Connection::start(channel, hello.clone(), self.in_flight_bytes))
             .await

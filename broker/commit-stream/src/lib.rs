@@ -11,5 +11,7 @@ mod store;
 
 pub use change::{Change, Commit, Entry, StreamPosition};
 pub use place::{PAGE_SLOTS, PageNumber, Place, QueueId, Slots};
-pub use record::{ChannelControl, Claim, Claimed, ClientKey, LinkKey, Record, RecordKey};
+pub use record::{
+    ChannelControl, Claim, Claimed, ClientKey, LinkKey, Operation, Record, RecordKey,
+};
 pub use store::{Load, LoadPart, Loaded, PageSummary, Reader, Recovered, Writer};

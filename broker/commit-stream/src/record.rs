@@ -27,8 +27,11 @@ pub enum Record {
     Confirmed { link: LinkKey, position: Position },
     /// A batch that a sender may have sent.
     Claim { link: LinkKey, claim: Claim },
-    /// The number of a named client's last operation that took effect.
-    ClientOperation { client: ClientKey, operation: u64 },
+    /// A named client's last operation that took effect.
+    ClientOperation {
+        client: ClientKey,
+        operation: Operation,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,6 +58,13 @@ pub struct LinkKey {
 pub struct ClientKey {
     pub user: String,
     pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operation {
+    pub number: u64,
+    /// Tells one run of the client from another.
+    pub instance: u64,
 }
 
 /// What operators and first contact have decided about a channel.

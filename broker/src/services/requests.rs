@@ -109,6 +109,7 @@ mod tests {
         v1::Request {
             id: 7,
             verb: Some(v1::request::Verb::Put(put)),
+            ..Default::default()
         }
     }
 

@@ -1,7 +1,8 @@
 //! The keys and values of records.
 
 use ferrymq_commit_stream::{
-    ChannelControl, Claim, Claimed, ClientKey, LinkKey, Place, QueueId, Record, RecordKey,
+    ChannelControl, Claim, Claimed, ClientKey, LinkKey, Operation, Place, QueueId, Record,
+    RecordKey,
 };
 use ferrymq_proto::{
     link::{BatchId, Incarnation, Partner, Position},
@@ -82,7 +83,8 @@ pub fn encode(record: &Record) -> Vec<u8> {
             Kind::ClientOperation(stored::ClientOperation {
                 user: client.user.clone(),
                 name: client.name.clone(),
-                operation: *operation,
+                number: operation.number,
+                instance: operation.instance,
             })
         }
     };
@@ -124,10 +126,11 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
         Kind::ClientOperation(stored::ClientOperation {
             user,
             name,
-            operation,
+            number,
+            instance,
         }) => Record::ClientOperation {
             client: ClientKey { user, name },
-            operation,
+            operation: Operation { number, instance },
         },
         Kind::Claim(stored) => Record::Claim {
             link: decode_link(stored.link)?,

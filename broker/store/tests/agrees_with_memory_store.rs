@@ -288,7 +288,10 @@ impl Stream {
                     user: first.into(),
                     name: second.into(),
                 },
-                operation: position.sequence,
+                operation: ferrymq_commit_stream::Operation {
+                    number: position.sequence,
+                    instance: position.batch.0,
+                },
             },
             _ => {
                 let mut claim = Claim {

@@ -167,9 +167,8 @@ impl Driver {
                 )));
             }
             Outcome::Unknown(error) => {
-                let last_sent = self.link.last_sent;
                 self.reconnect(error).await?;
-                self.catch_up(last_sent).await?;
+                self.catch_up().await?;
             }
         }
         Ok(())
@@ -231,7 +230,7 @@ impl Driver {
     }
 
     /// Confirms what the new connection says took effect, and sends the rest again.
-    async fn catch_up(&mut self, last_sent: u64) -> Result<()> {
+    async fn catch_up(&mut self) -> Result<()> {
         let stored = self.link.connection.last_operation();
         let confirmed = self.last_operation.load(Ordering::Acquire);
         if stored < confirmed {
@@ -241,8 +240,7 @@ impl Driver {
             ))
             .with_remedy("Check what its queues hold before sending anything again."));
         }
-        let is_own =
-            stored <= last_sent && self.undecided.iter().any(|(number, _)| *number == stored);
+        let is_own = self.link.connection.last_instance == self.options.instance;
         if stored > confirmed && !is_own {
             let cause = format!("another client of this name has performed operation {stored}");
             return Err(Error::new(Reason::CLIENT_REPLACED, cause));

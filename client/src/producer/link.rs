@@ -19,8 +19,6 @@ pub(super) struct Link {
     pub connection: Connection,
     queues: HashMap<Destination, Queue>,
     sent: VecDeque<Sent>,
-    /// The last operation that was handed whole to the connection, and so may have taken effect.
-    pub last_sent: u64,
 }
 
 #[derive(Default)]
@@ -44,7 +42,6 @@ impl Link {
             connection,
             queues: HashMap::new(),
             sent: VecDeque::new(),
-            last_sent: 0,
         }
     }
 
@@ -55,16 +52,14 @@ impl Link {
     pub async fn send(&mut self, number: u64, puts: &[(Destination, Message)]) {
         let mut sent = Sent::default();
         sent.cut_short = self.send_into(&mut sent, number, puts).await.err();
-        if sent.cut_short.is_none() {
-            self.last_sent = number;
-        }
+
         self.sent.push_back(sent);
     }
 
     /// Undoes what a refused operation began, and has the queue manager accept puts again.
     pub fn start_afresh(&mut self) {
         self.sent.clear();
-        self.last_sent = 0;
+
         // A handle may be what failed, if its queue was deleted or redefined.
         self.queues.clear();
         self.connection.session.state().backout();

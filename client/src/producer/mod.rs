@@ -96,6 +96,7 @@ impl ConnectOptions {
                     .with_remedy("Give it a name that no other running producer has."),
             );
         }
+        options.instance = rand::random_range(1..=u64::MAX);
         let connection = options.connect().await?;
         // Only this queue manager knows what took effect.
         options.queue_manager = connection.queue_manager().to_string();

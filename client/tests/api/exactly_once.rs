@@ -226,6 +226,35 @@ async fn a_queue_manager_that_has_forgotten_the_producer_is_sent_nothing() {
 }
 
 #[tokio::test]
+async fn a_producer_never_takes_another_ones_operation_for_its_own() {
+    let (broker, address) = Broker::start_listening().await;
+    let mut first_budget = Some(8000);
+    let budgets = move || (first_budget.take().unwrap_or(u64::MAX), u64::MAX);
+    let proxy = Proxy::start(address.clone(), budgets).await;
+    let options = ConnectOptions::new("QM").remote(&proxy.address, broker.tls());
+    let cut_off = options.producer("p").await.unwrap();
+    // The proxy takes connections, but nothing can listen on port 0.
+    *proxy.target.lock().unwrap() = "127.0.0.1:0".into();
+    let lost = cut_off
+        .put("Q", Message::new(vec![0; 50_000]))
+        .pipelined()
+        .await
+        .unwrap();
+    while proxy.connections() < 2 {
+        tokio::task::yield_now().await;
+    }
+
+    let usurper = ConnectOptions::new("QM")
+        .remote(&address, broker.tls())
+        .producer("p")
+        .await
+        .unwrap();
+    assert_eq!(usurper.put("Q", numbered(0)).await.unwrap().operation, 1);
+    *proxy.target.lock().unwrap() = address;
+    assert_eq!(reason(lost.await), Reason::CLIENT_REPLACED);
+}
+
+#[tokio::test]
 async fn a_producer_never_moves_to_another_queue_manager_and_can_give_up() {
     let (mut broker, address) = Broker::start_listening().await;
     let (other, other_address) = broker.start_sibling("OTHER").await;

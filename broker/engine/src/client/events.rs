@@ -6,6 +6,7 @@ use ferrymq_proto::{
     Descriptor, Error, Id, Message, Timestamp,
     v1::{self, event::Kind, reply},
 };
+use prost::Message as _;
 
 #[derive(Debug)]
 pub enum ClientEvent {
@@ -68,6 +69,14 @@ impl ClientEvent {
                 outcome: Ok(Outcome::Got { message, .. }),
                 ..
             } => message.footprint(),
+            Self::Reply {
+                outcome: Ok(Outcome::Inquired(object)),
+                ..
+            } => object.encoded_len() + object.attributes.len() * size_of::<(String, v1::Value)>(),
+            Self::Reply { destinations, .. } => destinations
+                .iter()
+                .map(|result| size_of_val(result) + result.encoded_len())
+                .sum(),
             _ => 0,
         }
     }

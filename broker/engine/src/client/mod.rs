@@ -123,7 +123,7 @@ impl Connection {
                 answer.after = state.named_clients.forget(name, &mut state.queues.journal)
             }
             (Ok(answer), Some(name)) if operation != 0 => {
-                name.last_operation = operation;
+                name.performed(operation);
                 answer.after = state.queues.journal.open_commit();
             }
             (Err(error), _) if is_put => {
@@ -254,7 +254,11 @@ impl Connection {
                 user: self.client.caller.user.clone(),
                 name: hello.client_name,
             };
-            self.client.name = Some(state.named_clients.claim(key, self.client.session)?);
+            self.client.name = Some(state.named_clients.claim(
+                key,
+                hello.client_instance,
+                self.client.session,
+            )?);
             // Its last operation may have come a moment ago, on the connection that this one replaces.
             after = state.queues.journal.position();
         }
@@ -265,16 +269,19 @@ impl Connection {
                 .take(APPLICATION_NAME_CHARS)
                 .collect(),
         );
+        let last = self
+            .client
+            .name
+            .as_ref()
+            .map(|name| name.last_operation)
+            .unwrap_or_default();
         let settings = state.definitions.queue_manager();
         let welcome = v1::Welcome {
             queue_manager: own.to_string(),
             max_message_length: settings.max_message_length,
             max_uncommitted_messages: settings.max_uncommitted,
-            last_operation: self
-                .client
-                .name
-                .as_ref()
-                .map_or(0, |name| name.last_operation),
+            last_operation: last.number,
+            last_instance: last.instance,
             dead_letter_queue: settings
                 .dead_letter_queue
                 .as_ref()
@@ -368,10 +375,10 @@ impl Client {
             let cause = "only a named client's commit, or its put outside syncpoint, takes an operation number";
             return Err(Error::new(Reason::OPTIONS_ERROR, cause));
         };
-        if request.operation <= name.last_operation {
+        if request.operation <= name.last_operation.number {
             let cause = format!(
                 "operation {} is not above the last, {}",
-                request.operation, name.last_operation
+                request.operation, name.last_operation.number
             );
             return Err(Error::new(Reason::OPERATION_REPEATED, cause));
         }

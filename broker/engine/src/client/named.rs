@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use ferrymq_commit_stream::{ClientKey, Record, RecordKey, StreamPosition};
+use ferrymq_commit_stream::{ClientKey, Operation, Record, RecordKey, StreamPosition};
 use ferrymq_proto::{Error, Reason};
 
 use crate::{SessionId, journal::Journal};
@@ -13,7 +13,7 @@ const MAX_NAMES: usize = 100_000;
 
 #[derive(Default)]
 pub struct NamedClients {
-    operations: BTreeMap<ClientKey, u64>,
+    operations: BTreeMap<ClientKey, Operation>,
     holders: BTreeMap<ClientKey, SessionId>,
     /// A connection whose name was just taken over. It must end before anything else happens.
     pub replaced: Option<SessionId>,
@@ -22,16 +22,31 @@ pub struct NamedClients {
 /// A connection's hold on its name.
 pub struct Name {
     key: ClientKey,
-    pub last_operation: u64,
-    stored_operation: u64,
+    instance: u64,
+    pub last_operation: Operation,
+    stored_operation: Operation,
+}
+
+impl Name {
+    pub fn performed(&mut self, number: u64) {
+        self.last_operation = Operation {
+            number,
+            instance: self.instance,
+        };
+    }
 }
 
 impl NamedClients {
-    pub fn restore(&mut self, client: ClientKey, operation: u64) {
+    pub fn restore(&mut self, client: ClientKey, operation: Operation) {
         self.operations.insert(client, operation);
     }
 
-    pub fn claim(&mut self, key: ClientKey, session: SessionId) -> Result<Name, Error> {
+    pub fn claim(
+        &mut self,
+        key: ClientKey,
+        instance: u64,
+        session: SessionId,
+    ) -> Result<Name, Error> {
         if key.name.len() > MAX_NAME_BYTES {
             let cause = format!("a client's name holds at most {MAX_NAME_BYTES} bytes");
             return Err(Error::new(Reason::OPTIONS_ERROR, cause).with_remedy("Shorten it."));
@@ -45,9 +60,10 @@ impl NamedClients {
             .with_remedy("Use a name again, or have clients that are done forget theirs."));
         }
         self.replaced = self.holders.insert(key.clone(), session);
-        let last_operation = known.unwrap_or(0);
+        let last_operation = known.unwrap_or_default();
         Ok(Name {
             key,
+            instance,
             last_operation,
             stored_operation: last_operation,
         })
@@ -66,7 +82,7 @@ impl NamedClients {
     }
 
     pub fn forget(&mut self, name: &mut Name, journal: &mut Journal) -> StreamPosition {
-        (name.last_operation, name.stored_operation) = (0, 0);
+        (name.last_operation, name.stored_operation) = Default::default();
         self.operations.remove(&name.key);
         journal.delete(RecordKey::ClientOperation(name.key.clone()))
     }

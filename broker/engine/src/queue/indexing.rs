@@ -13,6 +13,9 @@ use super::{
     paging::LOAD_BYTES,
 };
 
+/// Status must stay cheap, so on a larger queue it uses the group index only if a get has built it.
+const MOST_INDEXED_FOR_STATUS: usize = 200_000;
+
 /// An index, which new messages enter at once while a scan adds those that were there before.
 pub struct Indexed<I> {
     pub index: I,
@@ -43,13 +46,11 @@ impl Queues {
         most: usize,
     ) -> Option<(u64, Vec<Incomplete>)> {
         let queue = existing(&mut self.queues, id);
-        let ungrouped = || {
-            queue
-                .pages
-                .pages_from(Place::FIRST.page())
-                .all(|(_, page)| page.grouped.is_empty())
-        };
-        if queue.config.transmission || (queue.groups.is_none() && ungrouped()) {
+        let pages = queue.pages.pages_from(Place::FIRST.page());
+        let grouped: usize = pages.map(|(_, page)| page.grouped.len()).sum();
+        let worth_indexing =
+            queue.groups.is_some() || (1..=MOST_INDEXED_FOR_STATUS).contains(&grouped);
+        if queue.config.transmission || !worth_indexing {
             return Some((0, Vec::new()));
         }
         queue
