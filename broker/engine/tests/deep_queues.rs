@@ -76,6 +76,39 @@ fn a_get_by_id_reads_the_queue_once() {
 }
 
 #[test]
+fn a_get_of_a_whole_group_reads_only_that_group_and_a_drain_reads_ahead() {
+    let mut rig = Rig::with_queue("MAXDEPTH=999999");
+    let queue = rig.open("Q");
+    for number in 0..2000 {
+        let whole = number == 700 || number >= 1024;
+        rig.put(
+            queue,
+            with(persistent(&number.to_string()), |descriptor| {
+                descriptor.flags.0 = if whole { 16 } else { 8 }
+            }),
+        );
+    }
+    rig.crash();
+    let queue = rig.open("Q");
+    let selection = Some(v1::Selection {
+        availability: v1::Availability::AllMessages.into(),
+        ..Default::default()
+    });
+    let whole_groups = v1::Get {
+        selection,
+        ..Default::default()
+    };
+    assert_eq!(text(&rig.get(queue, whole_groups.clone()).unwrap()), "700");
+    assert_eq!(rig.loads, 4 + 1, "each page's descriptors, and one message");
+    assert_eq!(rig.drain(queue, whole_groups).len(), 976);
+    assert_eq!(
+        rig.loads,
+        5 + 8 + 2,
+        "singly until it is clearly a drain, and then by the page"
+    );
+}
+
+#[test]
 fn non_persistent_messages_spill_to_the_store_and_keep_their_order() {
     let mut rig = Rig::new("A");
     let queues = ["Q0", "Q1", "Q2", "Q3"].map(|name| {

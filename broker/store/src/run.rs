@@ -37,6 +37,25 @@ pub struct StoredRun<'a> {
     pub start: usize,
 }
 
+/// A [`Heading`] read without its descriptor, which is most of the work of decoding it.
+#[derive(prost::Message)]
+struct Outline {
+    #[prost(uint64, tag = "2")]
+    body_length: u64,
+    #[prost(oneof = "Route", tags = "4, 5")]
+    route: Option<Route>,
+}
+
+impl From<Outline> for Heading {
+    fn from(Outline { body_length, route }: Outline) -> Self {
+        Self {
+            body_length,
+            route,
+            ..Self::default()
+        }
+    }
+}
+
 impl Packer {
     /// Puts as many of `entries` as suit one run, and at least one.
     pub fn pack<'a>(
@@ -105,7 +124,10 @@ impl StoredRun<'_> {
         let mut bodies = bodies.as_deref();
         let mut transit = None;
         for slot in self.start..=last {
-            let heading = Heading::decode_length_delimited(&mut descriptors)?;
+            let heading = match wanted.contains(slot) {
+                true => Heading::decode_length_delimited(&mut descriptors)?,
+                false => Outline::decode_length_delimited(&mut descriptors)?.into(),
+            };
             let body_length = heading.body_length as usize;
             let body = match &mut bodies {
                 Some(bodies) => bodies.split_off(..body_length),

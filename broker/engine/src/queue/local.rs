@@ -12,6 +12,7 @@ use super::{
     id_index::IdIndex,
     indexing::Indexed,
     pages::{Page, Pages, lane_of},
+    paging::Streak,
 };
 use crate::{
     SessionId,
@@ -37,6 +38,7 @@ pub struct Queue {
     pub(super) ids: Option<Indexed<IdIndex>>,
     pub(super) groups: Option<Indexed<GroupIndex>>,
     pub(super) expiry: Expiry,
+    pub(super) streak: Streak,
     pub(super) load_failure: Option<Error>,
     /// A waiter is collecting segments, so its messages stay in memory.
     pub(super) assembling: bool,
@@ -85,6 +87,7 @@ impl Queue {
             ids: None,
             groups: None,
             expiry: Expiry::default(),
+            streak: Streak::default(),
             load_failure: None,
             assembling: false,
             stirred: false,

@@ -20,6 +20,27 @@ pub const LOAD_BYTES: usize = 1 << 20;
 const READ_AHEAD_BYTES: usize = 4 << 20;
 const READ_AHEAD_PAGES: usize = 8;
 
+/// How many messages in a row were wanted from near the one before.
+#[derive(Default)]
+pub struct Streak {
+    last: u64,
+    length: u32,
+}
+
+impl Streak {
+    /// Returns whether it is long enough for reading ahead to pay.
+    pub fn extend(&mut self, place: Place) -> bool {
+        const NEAR: u64 = 64;
+        const LONG: u32 = 8;
+        self.length = match std::mem::replace(&mut self.last, place.0).abs_diff(place.0) {
+            0 => self.length,
+            ..=NEAR => self.length.saturating_add(1),
+            _ => 0,
+        };
+        self.length >= LONG
+    }
+}
+
 impl Queues {
     pub fn take_loads(&mut self) -> Vec<(StreamPosition, Load)> {
         std::mem::take(&mut self.loads)

@@ -61,7 +61,7 @@ impl Queues {
                 return Ok(Found::Nothing);
             };
             from = first.next();
-            match self.prepare(id, first, key.is_none(), now)? {
+            match self.prepare(id, first, key.is_none() && !minds_groups, now)? {
                 Readiness::Loading => return Ok(Found::Pending),
                 Readiness::Expired => continue,
                 Readiness::Ready => {}
@@ -116,7 +116,7 @@ impl Queues {
         }
         rest.remove(0);
         for &place in &rest {
-            match self.prepare(id, place, true, now)? {
+            match self.prepare(id, place, false, now)? {
                 Readiness::Ready => {}
                 Readiness::Expired => return Ok(None),
                 Readiness::Loading => {
@@ -128,15 +128,17 @@ impl Queues {
         Ok(Some(Found::Message { first, rest }))
     }
 
-    /// With `sequential`, the messages after it are read too, as they will be wanted next.
+    /// The messages after it are read too if they will be wanted next: when the search takes them
+    /// `in_queue_order`, or has been doing so in effect.
     fn prepare(
         &mut self,
         id: QueueId,
         place: Place,
-        sequential: bool,
+        in_queue_order: bool,
         now: Timestamp,
     ) -> Result<Readiness, Error> {
         let queue = existing(&mut self.queues, id);
+        let sequential = queue.streak.extend(place) || in_queue_order;
         let Some(entry) = queue.pages.entry(place) else {
             queue.load_failure.clone().map_or(Ok(()), Err)?;
             self.loads.extend(queue.load(place, sequential));
