@@ -1,11 +1,17 @@
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use ferrymq_client::{ConnectOptions, Connection, Tls};
 use ferrymq_proto::{
     DataRoot, Error, MAX_FRAME_BYTES, QueueManagerName, Reason,
     v1::{self, admin_client::AdminClient},
 };
+use tokio::time::timeout;
 use tonic::transport::Channel;
+
+use crate::output;
+
+/// A queue manager answers even while its disk is stalled, so silence means that it is not serving.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 const REMOTE: &str = "Remote queue manager";
 
@@ -32,14 +38,20 @@ pub struct Target {
 }
 
 impl Target {
-    /// A channel for admin calls.
+    /// A channel for admin calls, on which the queue manager has answered.
     pub async fn channel(&self) -> Result<Channel, Error> {
-        let channel = self.options()?.channel().await?;
+        let greeting = async {
+            let channel = self.options()?.channel().await;
+            let channel = channel.map_err(|error| self.explain_absence(error))?;
+            Ok((channel.clone(), queue_manager_status(channel).await))
+        };
+        let (channel, status) = self.in_time(greeting).await?;
+        // A refusal is an answer too, and one whose store has failed can still be stopped.
         let Some(url) = self.url() else {
             return Ok(channel);
         };
         // Admin calls name no queue manager, so a wrong port would have them change the wrong one.
-        let found = queue_manager_status(channel.clone()).await?.name;
+        let found = status?.name;
         if found != self.name.as_str() {
             let cause = format!("the queue manager at {url} is {found:?}, not {}", self.name);
             return Err(Error::new(Reason::Q_MGR_NAME_ERROR, cause)
@@ -51,12 +63,46 @@ impl Target {
 
     /// A connection for puts and gets.
     pub async fn connect(&self) -> Result<Connection, Error> {
-        self.options()?.connect().await
+        self.connect_as("").await
+    }
+
+    /// The same, as a named client unless the name is empty.
+    pub async fn connect_as(&self, client_name: &str) -> Result<Connection, Error> {
+        let options = self.options()?.client_name(client_name);
+        self.in_time(options.connect()).await
+    }
+
+    /// Gives up on an exchange that a working queue manager would have finished.
+    pub async fn in_time<T>(
+        &self,
+        exchange: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        timeout(PATIENCE, exchange).await.unwrap_or_else(|_| {
+            let cause = format!("queue manager {} did not answer in {PATIENCE:?}", self.name);
+            Err(Error::new(Reason::Q_MGR_NOT_AVAILABLE, cause)
+                .with_object(&self.name)
+                .with_remedy("Check its log, and that its process is not suspended."))
+        })
     }
 
     /// The address, unless the queue manager is local.
     pub fn url(&self) -> Option<&str> {
         self.url.as_deref().filter(|url| !url.is_empty())
+    }
+
+    /// A queue manager has no socket while it recovers, which a client takes for "not running".
+    fn explain_absence(&self, error: Error) -> Error {
+        let name = &self.name;
+        if error.reason() != Reason::Q_MGR_NOT_AVAILABLE || self.url().is_some() {
+            return error;
+        }
+        let root = DataRoot::from_env().ok();
+        let Some(pid) = root.and_then(|root| ferrymq_broker::running_process(&root, name)) else {
+            return error;
+        };
+        let cause = format!("process {pid} holds queue manager {name}, but is not serving");
+        output::with_cause(&error, cause)
+            .with_remedy("It may be starting, ending or suspended. Check its log, and try again.")
     }
 
     fn options(&self) -> Result<ConnectOptions, Error> {

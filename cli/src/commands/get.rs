@@ -1,11 +1,14 @@
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use ferrymq_proto::Error;
 
-use crate::reading::{self, Mode};
+use crate::{
+    reading::{self, Mode},
+    seconds,
+};
 
 const EXAMPLES: &str = "\
-A message is removed only once it has been written out.
+A message is removed only once it has been written out. Output to /dev/null counts as written.
 
 Examples:
   ferry get QM1 ORDERS
@@ -19,8 +22,11 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     options: reading::Options,
+    /// Try this long to carry on after a lost connection, printing nothing twice (0: do not)
+    #[arg(long, value_name = "SECONDS", value_parser = seconds::parse, default_value = "10")]
+    reconnect: Duration,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode, Error> {
-    reading::run(args.options, Mode::Get).await
+pub async fn run(Args { options, reconnect }: Args) -> Result<ExitCode, Error> {
+    reading::run(options, Mode::Get { reconnect }).await
 }

@@ -56,52 +56,64 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     Ok(code.into())
 }
 
-/// Runs a script of `ferry run --mqsc`. It runs at every start, so finding its objects defined and
-/// started is no failure.
-pub async fn apply_file(
-    channel: Channel,
-    queue_manager: &QueueManagerName,
-    path: &Path,
-) -> Result<(), Error> {
-    let source = path.display().to_string();
-    let script = read_whole(path).map_err(|fault| unreadable(&source, &fault))?;
-    let statements = || {
-        let lines = Script::new(script.as_slice()).map_while(Result::ok);
+/// A script of `ferry run --mqsc`, whose syntax is right.
+pub struct StartUpScript {
+    source: String,
+    text: Vec<u8>,
+}
+
+impl StartUpScript {
+    pub async fn load(path: &Path) -> Result<Self, Error> {
+        let source = path.display().to_string();
+        let text = read_whole(path).map_err(|fault| unreadable(&source, &fault))?;
+        let script = Self { source, text };
+        let mut check = Session::verifying(&script.source);
+        for statement in script.statements() {
+            let outcome = check.run(&statement).await;
+            match outcome.failure {
+                Some(failure) => return Err(failure.to_error()),
+                None if outcome.ends => break,
+                None => {}
+            }
+        }
+        Ok(script)
+    }
+
+    /// It runs at every start, so finding its objects defined and started is no failure.
+    pub async fn apply(
+        &self,
+        channel: Channel,
+        queue_manager: &QueueManagerName,
+    ) -> Result<(), Error> {
+        let source = &self.source;
+        let mut session = Session::new(channel, source);
+        let mut commands = 0;
+        for statement in self.statements() {
+            let outcome = session.run(&statement).await;
+            if let Some(warning) = outcome.warning {
+                tracing::warn!(qmgr = %queue_manager, "{warning}");
+            }
+            match outcome.failure {
+                Some(failure) if failure.kind == FailureKind::Repeated => {
+                    let (place, cause) = (failure.place, failure.error.cause());
+                    tracing::warn!(qmgr = %queue_manager, "{place}: {cause}, and is left as it is");
+                }
+                Some(failure) => return Err(failure.to_error()),
+                None if outcome.ends => break,
+                None => {
+                    tracing::debug!(qmgr = %queue_manager, answer = ?outcome.text, "ran an MQSC command")
+                }
+            }
+            commands += 1;
+        }
+        tracing::info!(qmgr = %queue_manager, file = ?source, commands, "applied an MQSC script");
+        Ok(())
+    }
+
+    fn statements(&self) -> impl Iterator<Item = Statement> {
+        let lines = Script::new(self.text.as_slice()).map_while(Result::ok);
         lines.filter_map(|line| line.statement)
-    };
-
-    let mut check = Session::verifying(&source);
-    for statement in statements() {
-        let outcome = check.run(&statement).await;
-        match outcome.failure {
-            Some(failure) => return Err(failure.to_error()),
-            None if outcome.ends => break,
-            None => {}
-        }
     }
-
-    let mut session = Session::new(channel, &source);
-    let mut commands = 0;
-    for statement in statements() {
-        let outcome = session.run(&statement).await;
-        if let Some(warning) = outcome.warning {
-            tracing::warn!(qmgr = %queue_manager, "{warning}");
-        }
-        match outcome.failure {
-            Some(failure) if failure.kind == FailureKind::Repeated => {
-                let (place, cause) = (failure.place, failure.error.cause());
-                tracing::warn!(qmgr = %queue_manager, "{place}: {cause}, and is left as it is");
-            }
-            Some(failure) => return Err(failure.to_error()),
-            None if outcome.ends => break,
-            None => {
-                tracing::debug!(qmgr = %queue_manager, answer = ?outcome.text, "ran an MQSC command")
-            }
-        }
-        commands += 1;
-    }
-    tracing::info!(qmgr = %queue_manager, file = ?source, commands, "applied an MQSC script");
-    Ok(())
 }
 
 async fn converse(args: Args) -> Result<u8, Error> {
@@ -282,7 +294,8 @@ mod tests {
         let path = home.path().join("s.mqsc");
         let apply = async |script: &str| {
             std::fs::write(&path, script).unwrap();
-            apply_file(channel.clone(), &name, &path).await
+            let script = StartUpScript::load(&path).await?;
+            script.apply(channel.clone(), &name).await
         };
 
         let error = apply("DEF QL(A)\nDEF QL(B) MAXDEPHT(1)").await.unwrap_err();

@@ -5,11 +5,11 @@ use ferrymq_proto::{DataRoot, Error};
 use rustix::process::{Resource, Signal, getrlimit, setrlimit, setsid};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{create, mqsc};
+use super::{create, mqsc::StartUpScript};
 use crate::signals::EndSignals;
 
 const EXAMPLES: &str = "\
-SIGTERM or Ctrl-C ends it cleanly.
+SIGTERM, SIGHUP or Ctrl-C ends it cleanly.
 
 Examples:
   ferry run QM1
@@ -54,6 +54,10 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let settings = args.settings;
     let name = &settings.queue_manager.name;
     let root = DataRoot::from_env()?;
+    let mut scripts = Vec::new();
+    for file in &settings.mqsc {
+        scripts.push(StartUpScript::load(file).await?);
+    }
     settings.queue_manager.create_if_absent(&root)?;
     let options = RunOptions {
         no_services: settings.no_services,
@@ -61,8 +65,10 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     };
     let queue_manager = QueueManager::open(&root, name, options).await?;
     let applying = async {
-        for file in &settings.mqsc {
-            mqsc::apply_file(queue_manager.admin_channel().await?, name, file).await?;
+        for script in &scripts {
+            script
+                .apply(queue_manager.admin_channel().await?, name)
+                .await?;
         }
         Ok(())
     };

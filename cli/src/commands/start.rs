@@ -2,7 +2,7 @@ use std::{
     env,
     fs::{File, OpenOptions},
     io::{self, Read, Seek, SeekFrom},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{FileTypeExt, OpenOptionsExt},
     path::Path,
     process::{ExitCode, ExitStatus, Stdio},
     time::Duration,
@@ -11,7 +11,7 @@ use std::{
 use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
 use tokio::{process::Command, time::sleep};
 
-use super::run::Settings;
+use super::{mqsc::StartUpScript, run::Settings};
 use crate::{logging::LogFormat, output, target};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -36,6 +36,12 @@ pub struct Args {
 pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitCode, Error> {
     let name = &settings.queue_manager.name;
     let root = DataRoot::from_env()?;
+    for file in &settings.mqsc {
+        // A pipe can be read only once, which is left to the queue manager.
+        if !file.metadata().is_ok_and(|it| it.file_type().is_fifo()) {
+            StartUpScript::load(file).await?;
+        }
+    }
     settings.queue_manager.create_if_absent(&root)?;
     if let Some(pid) = ferrymq_broker::running_process(&root, name) {
         let cause = format!("queue manager {name} is already running, as process {pid}");

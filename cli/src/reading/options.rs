@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use ferrymq_client::{Connection, Consumer, Error, Id, QueueName};
+use ferrymq_client::{Connection, Consume, Consumer, Error, Get, Id, QueueName};
 
-use super::Mode;
+use super::{Mode, ledger::Mark};
 use crate::{seconds, target::Target};
 
 #[derive(clap::Args)]
@@ -41,11 +41,44 @@ pub struct Options {
 }
 
 impl Options {
+    /// For the messages that are still wanted once `done` have come.
     pub(super) async fn consume(
         &self,
         connection: &Connection,
         mode: Mode,
+        done: u64,
     ) -> Result<Consumer, Error> {
+        let mut consume = self.selecting(connection);
+        if let Some(count) = self.count.filter(|_| !self.complete) {
+            consume = consume.limit(count - done);
+        }
+        match mode {
+            Mode::Get { .. } => consume.await,
+            Mode::Browse => consume.browse().await,
+        }
+    }
+
+    /// For the group or segmented message that starts with this piece.
+    pub(super) async fn consume_again(
+        &self,
+        connection: &Connection,
+        first: &Mark,
+    ) -> Result<Consumer, Error> {
+        let consume = self.selecting(connection).msg_id(first.msg_id);
+        let consume = consume.group_id(first.group_id);
+        consume.msg_seq_number(first.msg_seq_number).await
+    }
+
+    /// Has a get return a message in the form that a consumer gave it.
+    pub(super) fn as_printed<'a>(&self, get: Get<'a>) -> Get<'a> {
+        match (self.complete, self.convert) {
+            (_, None) => get,
+            (true, Some(ccsid)) => get.joined().convert(ccsid),
+            (false, Some(ccsid)) => get.convert(ccsid),
+        }
+    }
+
+    fn selecting<'a>(&self, connection: &'a Connection) -> Consume<'a> {
         let mut consume = connection
             .consume(&self.queue)
             .ignore_backout_threshold()
@@ -55,17 +88,14 @@ impl Options {
             (true, None) => consume.segments_in_order(),
             // A character may span two segments, so they must be joined before they are converted.
             (true, Some(_)) => consume.joined(),
-            (false, _) => consume.limit(self.count.unwrap_or(u64::MAX)),
+            (false, _) => consume,
         };
         if self.group {
             consume = consume.logical_order().all_messages_available();
         }
-        if let Some(ccsid) = self.convert {
-            consume = consume.convert(ccsid);
-        }
-        match mode {
-            Mode::Get => consume.await,
-            Mode::Browse => consume.browse().await,
+        match self.convert {
+            Some(ccsid) => consume.convert(ccsid),
+            None => consume,
         }
     }
 }

@@ -51,7 +51,18 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ferry"));
+        self.command_under(&[], arguments)
+    }
+
+    /// Runs it through another program, such as `nohup`.
+    pub fn spawn_under(&self, wrapper: &[&str], arguments: &str) -> Child {
+        self.command_under(wrapper, arguments).spawn().unwrap()
+    }
+
+    fn command_under(&self, wrapper: &[&str], arguments: &str) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_ferry")]].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]);
         for setting in ["URL", "CA", "CERT", "KEY", "LOG", "LOG_FORMAT"] {
             command.env_remove(format!("FERRY_{setting}"));
         }

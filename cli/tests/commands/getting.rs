@@ -56,13 +56,85 @@ fn a_signal_leaves_each_message_either_printed_or_on_the_queue() {
 #[test]
 fn a_waiting_get_prints_what_comes_and_accounts_for_a_crash() {
     let home = home_with_messages(0);
-    let mut get = home.spawn("get QM Q --wait 600");
+    let mut get = home.spawn("get QM Q --wait 600 --reconnect 0.1");
     let printed = line_reader(get.stdout.take().unwrap());
     eventually(|| home.queue()["input_handles"] == 1);
     home.feed("put QM Q", "late\n").ok();
     assert_eq!(printed(), "late");
     signal(home.running()[0], Signal::KILL);
     finish(get).fails_with(&["2009", "be delivered again"]);
+}
+
+#[test]
+fn a_clean_stop_fails_a_waiting_get_at_once() {
+    let home = home_with_messages(0);
+    let get = home.spawn("get QM Q --wait 600 --reconnect 600");
+    eventually(|| home.queue()["input_handles"] == 1);
+    home.run("stop QM").ok();
+    let ended = finish(get);
+    ended.fails_with(&["nothing printed will be delivered again"]);
+    assert!(!ended.stderr.contains("reconnecting"), "{}", ended.stderr);
+}
+
+#[test]
+fn a_wait_goes_on_after_a_crash_and_still_ends() {
+    let home = home_with_messages(1);
+    let get = home.spawn("get QM Q --count 3 --wait 8 --reconnect 60");
+    eventually(|| home.queue()["depth"] == 0);
+    signal(home.running()[0], Signal::KILL);
+    eventually(|| home.running().is_empty());
+    home.run("start QM").ok();
+    home.feed("put QM Q", "2\n").ok();
+    let ended = finish(get);
+    assert_eq!((ended.code, &*ended.stdout), (Some(2), &b"1\n2\n"[..]));
+    assert!(ended.stderr.contains("2 of 3"), "{}", ended.stderr);
+}
+
+#[test]
+fn a_get_that_ends_leaves_no_client_name_behind() {
+    let home = home_with_messages(1);
+    let get = home.spawn("get QM Q --count 2 --wait 600");
+    eventually(|| home.queue()["depth"] == 0);
+    // The store's log is the only place that shows the name.
+    let mut directories = vec![home.path().to_owned()];
+    let mut name = None;
+    while let Some(directory) = directories.pop() {
+        for path in std::fs::read_dir(directory)
+            .unwrap()
+            .map(|it| it.unwrap().path())
+        {
+            if path.is_dir() {
+                directories.push(path);
+            } else if path.extension().is_some_and(|it| it == "log") {
+                let bytes = std::fs::read(path).unwrap();
+                let found = bytes.windows(42).find(|it| it.starts_with(b"ferry-get-"));
+                name = name.or(found.map(|it| String::from_utf8(it.to_vec()).unwrap()));
+            }
+        }
+    }
+    home.feed("put QM Q", "2\n").ok();
+    assert_eq!(finish(get).ok(), "1\n2\n");
+    let root = ferrymq_client::DataRoot::new(home.path());
+    let options = ferrymq_client::ConnectOptions::new("QM").data_root(root);
+    let options = options.client_name(name.expect("its first commit stored the name"));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    assert_eq!(
+        runtime
+            .block_on(options.connect())
+            .unwrap()
+            .last_operation(),
+        0
+    );
+}
+
+#[test]
+fn output_to_dev_null_or_closed_removes_the_messages() {
+    for redirection in [">/dev/null", ">&-"] {
+        let home = home_with_messages(2);
+        let script = format!("exec \"$0\" \"$@\" {redirection}");
+        finish(home.spawn_under(&["sh", "-c", &script], "get QM Q")).ok();
+        assert_eq!(home.queue()["depth"], 0);
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use std::net::TcpListener;
 
+use ferrymq_proto::DataRoot;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -32,10 +33,10 @@ fn a_queue_manager_is_created_started_stopped_and_deleted() {
 }
 
 #[test]
-fn either_signal_ends_a_run_cleanly_and_its_log_is_json_on_request() {
+fn each_signal_ends_a_run_cleanly_and_its_log_is_json_on_request() {
     let home = Home::new();
-    for ending in [Signal::TERM, Signal::INT] {
-        let child = home.spawn("run QM --log-format json");
+    for ending in [Signal::TERM, Signal::INT, Signal::HUP] {
+        let child = home.spawn_under(&["env", "--default-signal=HUP"], "run QM --log-format json");
         eventually(|| home.run("status QM").code == Some(0));
         signal(child.id(), ending);
         let ran = finish(child);
@@ -53,14 +54,85 @@ fn start_fails_with_the_queue_managers_own_error() {
     let port = taken.local_addr().unwrap().port();
     let busy = home.run(&format!("start BUSY --bind 127.0.0.1 --port {port}"));
     busy.fails_with(&["4024", &port.to_string()]);
-    home.file("bad.mqsc", "DEFINE QLOCAL(Q) MAXDEPHT(1)");
+    home.file("bad.mqsc", "ALTER QLOCAL(ABSENT)");
     // Repeated, because an exit that races the store's closing aborts only now and then.
     for _ in 0..15 {
         let bad = home.run("start QM --mqsc bad.mqsc");
         assert!(!bad.stderr.contains("SIGABRT"), "{}", bad.stderr);
-        bad.fails_with(&["bad.mqsc", "MAXDEPHT"]);
+        bad.fails_with(&["bad.mqsc", "ABSENT"]);
     }
     assert_eq!(home.running(), [0; 0]);
+}
+
+#[test]
+fn a_run_under_nohup_outlives_a_hangup() {
+    let home = Home::new();
+    let child = home.spawn_under(&["nohup"], "run QM");
+    eventually(|| home.run("status QM").code == Some(0));
+    signal(child.id(), Signal::HUP);
+    home.feed("mqsc QM", "DEFINE QLOCAL(Q)").ok();
+    home.run("stop QM").ok();
+    finish(child).ok();
+}
+
+#[test]
+fn a_script_that_cannot_run_creates_nothing() {
+    let home = Home::new();
+    home.file("good.mqsc", "DEFINE QLOCAL(Q)");
+    home.file("bad.mqsc", "DEFINE QLOCAL(Q) MAXDEPHT(1)");
+    for verb in ["start", "run"] {
+        for file in ["missing.mqsc", "bad.mqsc"] {
+            home.run(&format!("{verb} NEW --mqsc good.mqsc --mqsc {file}"))
+                .fails_with(&[file]);
+            assert_eq!(home.run("list --json").json(), json!([]));
+        }
+    }
+}
+
+#[test]
+fn stopping_an_unknown_queue_manager_does_not_suggest_creating_it() {
+    let refused = Home::new().run("stop nope");
+    refused.fails_with(&["2058", "ferry list"]);
+    assert!(!refused.stderr.contains("create"), "{}", refused.stderr);
+}
+
+#[test]
+fn stop_ends_a_queue_manager_whose_socket_was_deleted() {
+    let home = Home::new();
+    let child = home.spawn("run QM");
+    eventually(|| home.run("status QM").code == Some(0));
+    let (root, name) = (DataRoot::new(home.path()), "QM".parse().unwrap());
+    std::fs::remove_file(root.socket_path(&name).unwrap()).unwrap();
+    let stopped = home.run("stop QM");
+    let note = format!("SIGTERM to process {}", child.id());
+    assert!(stopped.stderr.contains(&note), "{}", stopped.stderr);
+    stopped.ok();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id()));
+    assert_eq!(threads.unwrap().count(), 1, "only a zombie is left");
+    finish(child).ok();
+}
+
+#[test]
+fn every_command_gives_up_on_a_suspended_queue_manager() {
+    let home = Home::with("DEFINE QLOCAL(Q)");
+    let pid = home.running()[0];
+    signal(pid, Signal::STOP);
+    let stop = home.spawn("stop QM");
+    let others = [
+        "status QM",
+        "mqsc QM",
+        "dump QM",
+        "get QM Q",
+        "browse QM Q",
+        "put QM Q",
+    ];
+    for ended in others.map(|command| home.spawn(command)).map(finish) {
+        assert!(matches!(ended.code, Some(1 | 20)), "{ended:?}");
+        assert!(ended.stderr.contains("did not answer in"), "{ended:?}");
+    }
+    finish(stop).fails_with(&["SIGTERM", &format!("process {pid} still holds")]);
+    signal(pid, Signal::CONT);
+    eventually(|| home.running().is_empty());
 }
 
 #[test]

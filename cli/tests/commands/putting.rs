@@ -71,6 +71,44 @@ fn a_broken_connection_names_the_lines_whose_outcome_is_unknown() {
     finish(put).fails_with(&["2009", "1 line was put; the outcome of lines 2 to"]);
 }
 
+/// A `put` with endless input, once it is well under way.
+fn endless_put(home: &Home, options: &str) -> std::process::Child {
+    let mut put = home.spawn(&format!("put QM Q {options}"));
+    let mut input = put.stdin.take().unwrap();
+    let chunk = lines(0..10_000);
+    std::thread::spawn(move || while input.write_all(chunk.as_bytes()).is_ok() {});
+    eventually(|| home.queue()["depth"].as_u64().unwrap() > 2000);
+    put
+}
+
+#[test]
+fn a_stop_leaves_no_line_in_doubt() {
+    for (options, stop) in [("", ""), ("", "--immediate"), ("--batch 50", "--immediate")] {
+        let home = Home::with("DEFINE QLOCAL(Q) MAXDEPTH(999999999)");
+        let put = endless_put(&home, options);
+        home.run(&format!("stop QM {stop}")).ok();
+        let ended = finish(put);
+        home.run("start QM").ok();
+        let put = format!(" {} lines were put; ", home.queue()["depth"]);
+        ended.fails_with(&["2162", &put, "no other line was put"]);
+    }
+}
+
+#[test]
+fn a_signal_ends_the_put_with_an_exact_count() {
+    for (options, ending, code) in [("", Signal::INT, 130), ("--batch 777", Signal::TERM, 143)] {
+        let home = Home::with("DEFINE QLOCAL(Q) MAXDEPTH(999999999)");
+        let put = endless_put(&home, options);
+        signal(put.id(), ending);
+        let ended = finish(put);
+        assert_eq!(ended.code, Some(code), "{}", ended.stderr);
+        let count = home.run("get QM Q").ok().lines().count();
+        assert!(options.is_empty() || count.is_multiple_of(777));
+        let put = format!(" {count} lines were put; no other line was put");
+        assert!(ended.stderr.contains(&put), "{put}: {}", ended.stderr);
+    }
+}
+
 #[test]
 fn a_closed_echo_stops_the_put_with_an_exact_count() {
     let home = Home::with("DEFINE QLOCAL(Q) MAXDEPTH(500000)");

@@ -9,16 +9,26 @@ use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use ferrymq_client::{Connection, Descriptor, Destination, Error, Message, MessageFlags, Reason};
 use ferrymq_proto::MAX_BODY_BYTES;
+use tokio::time::timeout;
 
-use self::{destinations::Destinations, file::File, lines::Lines, pipeline::Pipeline};
+use self::{
+    destinations::Destinations,
+    file::File,
+    lines::Lines,
+    pipeline::{Ended, Pipeline},
+};
 use crate::{
     output::{self, MessageSink, counted},
     target::Target,
 };
+
+/// How long a queue manager has to answer once nothing more is to be put.
+const PARTING_TIME: Duration = Duration::from_secs(15);
 
 const EXAMPLES: &str = "\
 Messages are persistent unless --non-persistent is given. If a line fails, no later one is put. With
@@ -64,10 +74,17 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let to = Destinations::open(&connection, &args.destinations).await?;
     let count = match &args.file {
         Some(path) => args.put_file(&connection, &to, path).await.map(|()| 1)?,
-        None => args.put_lines(&connection, &to).await?,
+        None => match args.put_lines(&connection, &to).await? {
+            Ended::Input(count) => count,
+            // With no disconnect, which would commit part of a batch.
+            Ended::Signal(code, account) => {
+                output::note(format_args!("ferry: ended by a signal. {account}"));
+                return Ok(code);
+            }
+        },
     };
     // Everything is durable already, so a queue manager that dies now has not failed this command.
-    drop(connection.disconnect().await);
+    drop(timeout(PARTING_TIME, connection.disconnect()).await);
     if io::stderr().is_terminal() {
         let messages = counted(count, "message");
         let place = match &args.destinations[..] {
@@ -98,20 +115,21 @@ impl Args {
         let add =
             |error: Error, more| output::with_cause(&error, format!("{}. {more}", error.cause()));
         staged.map_err(|error| add(error, "Nothing was put"))?;
-        let committed = connection.commit().await;
-        committed.map_err(|error| {
-            add(
-                error,
-                "The message is either wholly on the queue or not there at all",
-            )
-        })
+        let Err(error) = connection.commit().await else {
+            return Ok(());
+        };
+        let outcome = match is_in_doubt(connection, &error).await {
+            true => "The message is either wholly on the queue or not there at all",
+            false => "Nothing was put",
+        };
+        Err(add(error, outcome))
     }
 
     async fn put_lines(
         &self,
         connection: &Connection,
         to: &Destinations<'_>,
-    ) -> Result<u64, Error> {
+    ) -> Result<Ended, Error> {
         if io::stdin().is_terminal() {
             output::note("Each line is a message. End with Ctrl-D.");
         }
@@ -140,6 +158,20 @@ impl Args {
         message.descriptor.flags = flag_if(self.segment, MessageFlags::SEGMENTATION_ALLOWED)
             | flag_if(self.group, group_flag);
         message
+    }
+}
+
+/// Whether a put or a commit that failed with this error may have taken effect.
+async fn is_in_doubt(connection: &Connection, error: &Error) -> bool {
+    match error.reason() {
+        Reason::CONNECTION_BROKEN | Reason::OUTCOME_UNKNOWN => true,
+        // It ends a stream only after the reply to everything that took effect.
+        Reason::Q_MGR_STOPPING => false,
+        // A refusal, unless it is the connection's own end, which the next call then repeats.
+        reason => {
+            let probe = timeout(PARTING_TIME, connection.backout()).await;
+            matches!(probe, Ok(Err(ended)) if ended.reason() == reason)
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Puts lines without waiting for each, and keeps count of what is known to be durable.
 
-use std::{cell::Cell, pin::pin, time::Duration};
+use std::{cell::Cell, pin::pin, process::ExitCode, time::Duration};
 
 use bytes::Bytes;
 use ferrymq_client::{CommitReceipt, Connection, Error, Message, MessageFlags, Reason};
@@ -13,16 +13,20 @@ use tokio::{
 use super::{
     destinations::{Destinations, Receipt},
     echo::Echo,
+    is_in_doubt,
     lines::Lines,
 };
-use crate::output::{self, MessageSink, counted};
+use crate::{
+    output::{self, MessageSink, counted},
+    signals::EndSignals,
+};
 
 /// Bounds the lines that are sent and not yet accounted for, should the echo's reader be slow.
 const PIPELINE_BYTES: usize = 8 << 20;
 const BYTES_PER_RECEIPT: usize = 256;
 
-/// How long a queue manager has to show that it is still there after a failure.
-const PROBE_TIME: Duration = Duration::from_secs(30);
+/// How long the lines already sent have to be answered once a signal has come.
+const GRACE: Duration = Duration::from_secs(15);
 
 pub struct Pipeline<'a> {
     pub connection: &'a Connection,
@@ -31,6 +35,13 @@ pub struct Pipeline<'a> {
     pub batch: Option<u64>,
     pub echo: bool,
     pub group: bool,
+}
+
+pub enum Ended {
+    /// With this many lines, all put.
+    Input(u64),
+    /// With the exit code, and what to say of the lines.
+    Signal(ExitCode, String),
 }
 
 enum Sent<'a> {
@@ -48,6 +59,8 @@ struct Progress {
     released: Cell<u64>,
     accepted: Cell<u64>,
     durable: Cell<u64>,
+    /// The last line of a group is among those sent.
+    ended_group: Cell<bool>,
 }
 
 enum Failure {
@@ -56,33 +69,55 @@ enum Failure {
     Put(Error),
     Commit(Error),
     Echo(Error),
+    /// A signal came, and the wait for the replies was given up.
+    Abandoned,
 }
 
 impl Pipeline<'_> {
-    /// Returns how many lines were put.
     pub async fn run(
         &self,
         lines: Lines<impl AsyncRead + Unpin>,
         sink: MessageSink,
-    ) -> Result<u64, Error> {
+    ) -> Result<Ended, Error> {
+        let mut signals = EndSignals::install()?;
         let progress = Progress::default();
         let room = Semaphore::new(PIPELINE_BYTES);
         let (sent, receipts) = mpsc::unbounded_channel();
         let echo_failed = Notify::new();
-        let failure = {
+        let (outcome, signal) = {
             let echo = Echo::new(sink, &echo_failed);
             let mut confirming = pin!(self.confirm(receipts, echo, &progress));
-            tokio::select! {
+            let working = async {
+                tokio::select! {
+                    biased;
+                    () = echo_failed.notified() => confirming.as_mut().await,
+                    // What was sent before the input failed still counts, and may have failed first.
+                    sent = self.send(lines, sent, &room, &progress) => confirming.as_mut().await.and(sent),
+                    confirmed = &mut confirming => confirmed,
+                }
+            };
+            let interrupted = tokio::select! {
                 biased;
-                () = echo_failed.notified() => confirming.await,
-                // What was sent before the input failed still counts, and may have failed first.
-                sent = self.send(lines, sent, &room, &progress) => confirming.await.and(sent),
-                confirmed = &mut confirming => confirmed,
+                code = signals.next() => Err(code),
+                outcome = working => Ok(outcome),
+            };
+            match interrupted {
+                Ok(outcome) => (outcome, None),
+                Err(code) => tokio::select! {
+                    Ok(outcome) = timeout(GRACE, confirming) => (outcome, Some(code)),
+                    _ = timeout(GRACE, signals.next()) => (Err(Failure::Abandoned), Some(code)),
+                },
             }
         };
-        match failure {
-            Ok(()) => Ok(progress.durable.get()),
-            Err(failure) => Err(self.explain(failure, &progress).await),
+        let durable = progress.durable.get();
+        match (outcome, signal) {
+            (Ok(()), None) => Ok(Ended::Input(durable)),
+            (Ok(()), Some(code)) => {
+                let is_whole = progress.ended_group.get() && durable == progress.sent.get();
+                let account = self.account(durable, "no other line was put", !is_whole);
+                Ok(Ended::Signal(code, account))
+            }
+            (Err(failure), _) => Err(self.explain(failure, &progress).await),
         }
     }
 
@@ -132,6 +167,7 @@ impl Pipeline<'_> {
             let receipt = receipt.map_err(Failure::Input)?;
             drop(sent.send(Sent::Line(receipt, echo, permit)));
             progress.sent.update(|count| count + 1);
+            progress.ended_group.set(matches!(ahead, Some(Ok(None))));
             match self.batch {
                 None => progress.released.set(progress.sent.get()),
                 Some(size) if progress.sent.get().is_multiple_of(size) => commit().await,
@@ -189,15 +225,21 @@ impl Pipeline<'_> {
                 (error, Some(span(line, line)), false)
             }
             Failure::Put(error) => {
-                let in_doubt = !self.was_refusal(&error).await;
+                let in_doubt = is_in_doubt(self.connection, &error).await;
                 (error, Some(span(accepted + 1, accepted + 1)), in_doubt)
             }
             Failure::Commit(error) => {
-                let in_doubt = !self.was_refusal(&error).await;
+                let in_doubt = is_in_doubt(self.connection, &error).await;
                 let batch = format!("the commit of {}", span(durable + 1, accepted));
                 (error, Some(batch), in_doubt)
             }
             Failure::Echo(error) => (error, None, false),
+            Failure::Abandoned => {
+                let cause = "a signal came, and the wait for the lines already sent was given up";
+                let error = Error::new(Reason::OUTCOME_UNKNOWN, cause)
+                    .with_remedy("Check the queue before putting those lines again.");
+                (error, None, true)
+            }
         };
         let released = progress.released.get();
         let broke_off = failed.is_some() && !in_doubt;
@@ -209,23 +251,18 @@ impl Pipeline<'_> {
             Some(failed) => format!("{failed} failed, and no other line was put"),
             None => "no other line was put".to_owned(),
         };
+        let account = self.account(durable, &rest, broke_off);
+        output::with_cause(&error, format!("{}. {account}", error.cause()))
+    }
+
+    fn account(&self, durable: u64, rest: &str, broke_off: bool) -> String {
         let group = match self.group && durable > 0 && broke_off {
             true => ", so the group is left incomplete",
             false => "",
         };
         let put = counted(durable, "line");
         let verb = if durable == 1 { "was" } else { "were" };
-        output::with_cause(
-            &error,
-            format!("{}. {put} {verb} put; {rest}{group}", error.cause()),
-        )
-    }
-
-    /// A refusal is certain. The same reason may instead have ended the connection, with calls
-    /// unanswered; only a connection that still answers rules that out.
-    async fn was_refusal(&self, error: &Error) -> bool {
-        error.reason() != Reason::OUTCOME_UNKNOWN
-            && timeout(PROBE_TIME, self.connection.backout()).await == Ok(Ok(()))
+        format!("{put} {verb} put; {rest}{group}")
     }
 }
 

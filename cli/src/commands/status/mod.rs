@@ -1,18 +1,14 @@
 mod attention;
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
-use ferrymq_proto::{DataRoot, Error, Reason, Timestamp, v1};
+use ferrymq_proto::{Error, Reason, Timestamp, v1};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use crate::{
     output::{self, age, counted, plain, table},
     target::{self, Target, answer},
 };
-
-/// Administration answers even while the disk is stalled, so silence means that it is not serving.
-const PATIENCE: Duration = Duration::from_secs(15);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,12 +37,7 @@ struct Status {
 
 pub async fn run(Args { target, json }: Args) -> Result<ExitCode, Error> {
     let name = &target.name;
-    let status = timeout(PATIENCE, Status::fetch(&target)).await;
-    let status = status.unwrap_or_else(|_| {
-        let cause = format!("queue manager {name} did not answer in {PATIENCE:?}");
-        Err(Error::new(Reason::Q_MGR_NOT_AVAILABLE, cause)
-            .with_remedy("Check its log, and that its process is not suspended."))
-    })?;
+    let status = target.in_time(Status::fetch(&target)).await?;
     match json {
         true => output::print(format_args!("{:#}", status.to_json()))?,
         false => output::print(status.to_text())?,
@@ -58,27 +49,9 @@ pub async fn run(Args { target, json }: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A queue manager has no socket while it recovers, which a client takes for "not running".
-fn explain_absence(target: &Target, error: Error) -> Error {
-    let name = &target.name;
-    if error.reason() != Reason::Q_MGR_NOT_AVAILABLE || target.url().is_some() {
-        return error;
-    }
-    let root = DataRoot::from_env().ok();
-    let Some(pid) = root.and_then(|root| ferrymq_broker::running_process(&root, name)) else {
-        return error;
-    };
-    let cause = format!("process {pid} holds queue manager {name}, but is not serving");
-    output::with_cause(&error, cause)
-        .with_remedy("It may be starting, ending or suspended. Check its log, and try again.")
-}
-
 impl Status {
     async fn fetch(target: &Target) -> Result<Self, Error> {
-        let channel = target
-            .channel()
-            .await
-            .map_err(|error| explain_absence(target, error))?;
+        let channel = target.channel().await?;
         let mut admin = target::admin(channel.clone());
         let every_channel = v1::ListChannelStatusRequest {
             name: String::new(),
