@@ -25,7 +25,7 @@ log_ids! {
     STORE_FAILED "FMQ1001E" "A read or write of the store failed. Nothing that depended on it was acknowledged, and the queue manager is reloading its state from disk." "Check the disk, and its free space.";
     READ_FAILED "FMQ1010E" "Messages could not be read from the store. Gets from their queue fail meanwhile, and the read is tried again." "Check the disk.";
     DEAD_LETTERED "AMQ9544E" "Messages could not be delivered, and were put on the dead-letter queue or discarded as they asked. Later messages have passed them." "Remove the cause, then list and replay them with `ferry dlq`.";
-    NOTICE_DROPPED "FMQ1011E" "A report, event or trigger message could be put neither on its queue nor on the dead-letter queue." "Remove the cause that the line names, and check the queue manager's DEADQ.";
+    NOTICE_DROPPED "FMQ1011E" "A report or event could be put neither on its queue nor on the dead-letter queue. It is dropped, unless it is for a discarded message, which its channel then holds." "Remove the cause that the line names, and check the queue manager's DEADQ.";
     FAST_MESSAGES_LOST "FMQ1012W" "A fast channel ended while its receiver still held non-persistent messages that their queue had no room for." "Send them as persistent, or give the channel NPMSPEED(NORMAL).";
     DISK_LOW "FMQ1002W" "The disk is nearly full, so puts are refused. Gets and sending channels go on." "Free some space, or let the queues drain.";
     DISK_RECOVERED "FMQ1003I" "The disk has room again, and puts are accepted." "Nothing needs doing.";

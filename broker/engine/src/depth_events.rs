@@ -82,7 +82,7 @@ impl State {
             let queue = EVENT_QUEUE
                 .parse()
                 .expect("the event queue's name is valid");
-            self.send_notice(
+            self.send_event(
                 &Destination {
                     queue,
                     queue_manager: None,

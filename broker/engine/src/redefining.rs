@@ -36,6 +36,13 @@ impl State {
 
     /// Adds or replaces a definition, stores it, and acts on the difference.
     pub fn redefine(&mut self, definition: &Definition) -> Result<(), Error> {
+        if definition.object_type() == ObjectType::Qlocal {
+            self.queue_changed_by_hand(definition.name());
+        }
+        self.put_into_effect(definition)
+    }
+
+    fn put_into_effect(&mut self, definition: &Definition) -> Result<(), Error> {
         let (object_type, name) = (definition.object_type(), definition.name());
         let existed = self.definitions.catalog().find(object_type, name).is_ok();
         let existing = self
@@ -98,7 +105,7 @@ impl State {
         };
         let altered = self.definitions.catalog().alter(&request, self.now.wall);
         altered
-            .and_then(|definition| self.redefine(&definition))
+            .and_then(|definition| self.put_into_effect(&definition))
             .expect("a rule sets only what a queue takes");
     }
 

@@ -32,6 +32,8 @@ pub struct Trigger {
     /// Its program has ended, but the program's handle has not yet closed.
     owed: bool,
     last_failure: String,
+    /// Why the initiation queue refused its last trigger message.
+    refusal: Option<String>,
 }
 
 /// Why a queue cannot be triggered.
@@ -98,7 +100,26 @@ impl State {
         }
     }
 
-    pub fn last_input_closed(&mut self, id: QueueId) {
+    pub fn input_closed(&mut self, id: QueueId) {
+        if self.queues[id].usage.input_handles == 0 {
+            return self.last_input_closed(id);
+        }
+        // If it was one of several monitors, the programs that it started will never be reported.
+        for served in self.triggered_through(&self.queues[id].name) {
+            if std::mem::take(&mut self.queues[served].trigger.outstanding) > 0 {
+                self.trigger_again(served);
+            }
+        }
+    }
+
+    /// An operator or a program has taken charge of its attributes.
+    pub fn queue_changed_by_hand(&mut self, name: &str) {
+        if let Some(id) = self.definitions.local_queue(name) {
+            self.queues[id].trigger.disarmed = false;
+        }
+    }
+
+    fn last_input_closed(&mut self, id: QueueId) {
         let queue = &mut self.queues[id];
         let owed = std::mem::take(&mut queue.trigger.owed);
         if owed || (queue.config.trigger.enabled && queue.config.trigger.kind != TriggerType::Every)
@@ -147,7 +168,7 @@ impl State {
     }
 
     pub fn queue_reconfigured(&mut self, id: QueueId, old: &LocalQueueConfig) {
-        let queue = &mut self.queues[id];
+        let queue = &self.queues[id];
         let (new, name) = (&queue.config, queue.name.clone());
         let retuned = ferrymq_objects::TriggerConfig {
             data: old.trigger.data.clone(),
@@ -157,7 +178,7 @@ impl State {
             new.get_enabled && !old.get_enabled,
             new.put.put_enabled && !old.put.put_enabled,
         );
-        queue.trigger.disarmed &= !retuned;
+
         if retuned || gets_allowed {
             self.fire_if_waiting(id, false);
         }
@@ -190,11 +211,13 @@ impl State {
             _ if queue.config.transmission => {
                 "its sender channel starts without a trigger".to_owned()
             }
-            (_, Some(at)) => {
+            (_, Some(at)) if self.obstacle(queue, true).is_none() => {
                 let wait = at.saturating_sub(self.now.uptime).as_secs_f64().ceil();
-                format!(
-                    "its program left messages and took none, so the next trigger is in {wait} s"
-                )
+                let cause = trigger
+                    .refusal
+                    .as_deref()
+                    .unwrap_or("its program left messages and took none");
+                format!("{cause}, so the next trigger is in {wait} s")
             }
             (Some(obstacle), _) => obstacle.explain(queue),
             (None, _) if queue.has_trigger_backlog() => {
@@ -204,7 +227,7 @@ impl State {
                 let (needed, priority) = (queue.trigger_threshold(), config.priority);
                 let waiting = queue.pages.count_from_priority(priority);
                 format!(
-                    "it needs {needed} messages of priority {priority} or more, and has {waiting}"
+                    "it has {waiting} of the {needed} that it needs with priority {priority} or more"
                 )
             }
         };
@@ -227,7 +250,14 @@ impl State {
         if !backlog || queue.usage.removed != trigger.removed_then || trigger.fired == 0 {
             trigger.delay = Duration::ZERO;
         }
-        if !backlog || trigger.retry_at.is_some() {
+        if backlog {
+            self.back_off(id);
+        }
+    }
+
+    fn back_off(&mut self, id: QueueId) {
+        let trigger = &mut self.queues[id].trigger;
+        if trigger.retry_at.is_some() {
             return;
         }
         let delay = trigger.delay;
@@ -270,7 +300,12 @@ impl State {
         message.descriptor.format = TriggerMessage::FORMAT.to_owned();
         message.descriptor.persistent = Some(false);
         let disarms = config.kind == TriggerType::Depth;
-        self.send_notice(&initiation_queue.into(), message);
+        if let Err(refusal) = self.send_notice(&initiation_queue.into(), &mut message) {
+            let trigger = &mut self.queues[id].trigger;
+            trigger.refusal = Some(refusal.cause().to_owned());
+            trigger.delay = trigger.delay.max(FIRST_DELAY);
+            return self.back_off(id);
+        }
         if disarms {
             self.switch(id, [("TRIGGER", Kind::Flag(false))]);
         }
@@ -278,6 +313,7 @@ impl State {
         let queue = &mut self.queues[id];
         let trigger = &mut queue.trigger;
         trigger.fired += 1;
+        trigger.refusal = None;
         trigger.outstanding = trigger.outstanding.saturating_add(1);
         (trigger.last, trigger.removed_then, trigger.disarmed) =
             (Some(self.now), queue.usage.removed, disarms);
@@ -338,7 +374,6 @@ impl State {
         }
     }
 
-    /// In order of id, so that a run repeats exactly.
     fn triggered_through(&self, initiation_queue: &QueueName) -> Vec<QueueId> {
         self.definitions
             .triggered_through(initiation_queue)

@@ -135,3 +135,27 @@ fn a_permanent_queue_lasts_until_a_close_deletes_it() {
         Reason::OPTION_NOT_VALID_FOR_TYPE
     );
 }
+
+#[test]
+fn a_report_reaches_a_temporary_queue_unless_it_may_be_the_last_copy() {
+    const ARRIVAL_AND_EXPIRY_WITH_FULL_DATA: u32 = 0xE0_0100;
+    let mut rig = site("TEMPDYN");
+    rig.define(ObjectType::Qlocal, "Q", "");
+    let ((_, name), queue) = (make(&mut rig, "").unwrap(), rig.open("Q"));
+    let lifetime = std::time::Duration::from_secs(1);
+    rig.put(
+        queue,
+        with(persistent("pay"), |descriptor| {
+            (descriptor.report, descriptor.reply_to) =
+                (ARRIVAL_AND_EXPIRY_WITH_FULL_DATA, name.parse().ok());
+            descriptor.expiry = Some(lifetime);
+        }),
+    );
+    rig.pass(lifetime);
+    assert_eq!(rig.bodies(&name), [""]);
+    rig.crash();
+    assert_eq!(
+        rig.dead_letters(),
+        [(2048, format!("{name}@A"), "pay".into())]
+    );
+}

@@ -268,6 +268,42 @@ fn expiry_runs_down_while_a_receiver_is_paused() {
     );
 }
 
+#[test]
+fn a_message_is_not_discarded_if_its_return_can_go_nowhere() {
+    let mut rig = receiving_site("PUT=DISABLED");
+    rig.alter(
+        ObjectType::Qlocal,
+        "SYSTEM.DEAD.LETTER.QUEUE",
+        "PUT=DISABLED",
+        false,
+    )
+    .unwrap();
+    let session = attach_receiver(&mut rig);
+    let message = with(persistent("pay"), |descriptor| {
+        (descriptor.report, descriptor.reply_to) = (0xF00_0000, "Q@B".parse().ok())
+    });
+    store_one(&mut rig, session, message, "ABSENT@B", 0);
+    assert_eq!(receiver_heard(&mut rig, session), ["at 0", "paused 2085"]);
+    rig.alter(ObjectType::Qlocal, "Q", "PUT=ENABLED", false)
+        .unwrap();
+    assert_eq!(rig.bodies("Q"), ["pay"]);
+}
+
+#[test]
+fn a_message_of_more_segments_than_its_queue_holds_is_not_waited_for() {
+    let mut rig = receiving_site("MAXMSGL=16 MAXDEPTH=3");
+    let session = attach_receiver(&mut rig);
+    let body = "x".repeat(49);
+    store_one(
+        &mut rig,
+        session,
+        with(persistent(&body), |descriptor| descriptor.flags.0 = 1),
+        "Q@B",
+        0,
+    );
+    assert_eq!(rig.dead_letters(), [(2030, "Q@B".into(), body)]);
+}
+
 fn store_one(
     rig: &mut Rig,
     session: SessionId,

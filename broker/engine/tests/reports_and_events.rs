@@ -216,3 +216,32 @@ fn status_shows_an_incomplete_group_with_its_age() {
         }]
     );
 }
+
+#[test]
+fn the_reports_on_a_messages_segments_make_a_whole() {
+    let (mut rig, queue) = site();
+    rig.alter(ObjectType::Qlocal, "Q", "MAXMSGL=64", false)
+        .unwrap();
+    rig.put(
+        queue,
+        with(asking(ARRIVAL), |descriptor| descriptor.flags.0 = 1),
+    );
+    assert_eq!(rig.status("REPORTS").incomplete_messages, 0);
+    let handle = rig.open("REPORTS");
+    let selection = Some(v1::Selection {
+        assembly: v1::Assembly::InOrder.into(),
+        ..Default::default()
+    });
+    let got = rig.drain(
+        handle,
+        v1::Get {
+            selection,
+            ..Default::default()
+        },
+    );
+    let spans: Vec<_> = got
+        .iter()
+        .map(|report| (report.descriptor.offset, report.descriptor.original_length))
+        .collect();
+    assert_eq!(spans, [(0, Some(64)), (64, Some(64)), (128, Some(22))]);
+}

@@ -221,3 +221,55 @@ fn a_program_that_dies_part_way_is_triggered_once_and_at_once() {
         assert_eq!(site.program_ends("killed"), 1);
     }
 }
+
+#[test]
+fn a_trigger_that_the_initiation_queue_refuses_is_tried_again() {
+    let mut site = Site::new("");
+    site.rig
+        .alter(ObjectType::Qlocal, "INITQ", "MAXDEPTH=0", false)
+        .unwrap();
+    assert_eq!([site.put(1), site.after(1000)], [0, 0]);
+    let status = site.rig.status("Q").trigger.unwrap();
+    assert!(
+        status.blocked && status.fired == 0 && status.explanation.contains("INITQ on A is full"),
+        "{status:?}"
+    );
+    site.rig
+        .alter(ObjectType::Qlocal, "INITQ", "MAXDEPTH=9", false)
+        .unwrap();
+    assert_eq!([site.after(2000), site.after(100_000)], [1, 0]);
+}
+
+#[test]
+fn a_monitor_that_leaves_hands_its_queues_to_the_others() {
+    let mut site = Site::new("");
+    assert_eq!(site.put(1), 1);
+    let successor = site.rig.open("INITQ");
+    site.rig
+        .close(std::mem::replace(&mut site.monitor, successor));
+    assert_eq!(
+        [
+            site.triggers(),
+            site.program_ends("exit 1"),
+            site.after(1000)
+        ],
+        [1, 0, 1]
+    );
+}
+
+#[test]
+fn notrigger_ends_the_retries_of_a_depth_trigger() {
+    let mut site = Site::new("TRIGTYPE=DEPTH TRIGDPTH=1");
+    assert_eq!(
+        [
+            site.put(1),
+            site.program_ends("exit 1"),
+            site.program_ends("exit 1")
+        ],
+        [1, 1, 0]
+    );
+    site.rig
+        .alter(ObjectType::Qlocal, "Q", "TRIGGER=false", false)
+        .unwrap();
+    assert_eq!(site.after(100_000), 0);
+}

@@ -175,8 +175,8 @@ impl Handle {
             self.access.count(queue, -1);
             if self.created && queue.config.dynamic == Some(Dynamic::Temporary) {
                 state.delete_dynamic_queue(id);
-            } else if self.access.input && queue.usage.input_handles == 0 {
-                state.last_input_closed(id);
+            } else if self.access.input {
+                state.input_closed(id);
             }
             state.queues.stir(id);
         }

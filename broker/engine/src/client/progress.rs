@@ -2,7 +2,7 @@
 
 use ferrymq_proto::{Descriptor, Error, MessageFlags, Reason};
 
-use crate::queue::GroupPosition;
+use crate::queue::{GroupPosition, span};
 
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
@@ -104,7 +104,7 @@ impl Midway {
             && !flags.intersects(MessageFlags::LAST_SEGMENT)
         {
             GroupPosition {
-                offset: at.offset.saturating_add(length.max(1) as u32),
+                offset: at.offset.saturating_add(span(descriptor, length).max(1)),
                 ..at
             }
         } else if flags.intersects(MessageFlags::IN_GROUP)

@@ -143,13 +143,7 @@ impl Handle {
             midway.is_continued_by(descriptor)
                 && (to_list || descriptor.group_id == midway.next.group)
         })?;
-        let next = Midway::after(
-            descriptor,
-            descriptor
-                .original_length
-                .map_or(length, |original| original as usize),
-            manner,
-        );
+        let next = Midway::after(descriptor, length, manner);
 
         let mut work = Work::default();
         let placed = match &mut self.target {

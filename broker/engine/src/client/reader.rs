@@ -203,9 +203,9 @@ impl Picked {
                 .places()
                 .map(|place| state.queues[queue].outgoing(place, state.now.wall))
                 .collect();
-            segments
-                .iter()
-                .for_each(|segment| state.report(ReportKind::Delivery, segment, &mut work));
+            segments.iter().for_each(|segment| {
+                state.report(ReportKind::Delivery, segment, &mut work);
+            });
         }
         work
     }

@@ -8,7 +8,7 @@ use ferrymq_proto::{
 };
 
 use super::{Leg, ReportKind, Work, copies, reports::DISCARD_MSG};
-use crate::{journal::AT_ONCE, state::State};
+use crate::{journal::AT_ONCE, routing::Route, state::State};
 
 /// What a channel may do with such a message.
 #[derive(Clone, Copy)]
@@ -31,12 +31,16 @@ impl State {
         work: &mut Work,
     ) -> bool {
         let copy = copies::for_target(message, target);
-        let disposed = copy.descriptor.report & DISCARD_MSG != 0
-            || (disposal.use_dead_letter_queue
-                && self.dead_letter(copy.clone(), &target.destination, cause.reason(), work))
+        let exception = ReportKind::Exception(cause.reason());
+        if copy.descriptor.report & DISCARD_MSG != 0 {
+            // The report may be how the message returns to its sender.
+            return self.report(exception, &copy, work) || disposal.may_drop;
+        }
+        let disposed = (disposal.use_dead_letter_queue
+            && self.dead_letter(copy.clone(), &target.destination, cause.reason(), work))
             || disposal.may_drop;
         if disposed {
-            self.report(ReportKind::Exception(cause.reason()), &copy, work);
+            self.report(exception, &copy, work);
         }
         disposed
     }
@@ -67,52 +71,43 @@ impl State {
         true
     }
 
-    /// Puts a report, which has no sender to be told of a failure.
+    /// Puts a report, which has no sender to be told of a failure. Returns whether it went anywhere.
     pub(super) fn send_own(
         &mut self,
         destination: &Destination,
         message: Message,
         work: &mut Work,
-    ) {
-        let placed = self.resolve(destination).and_then(|route| {
-            let (mut copy, leg) = (
-                message.clone(),
-                Leg {
-                    route,
-                    overrides: None,
-                },
-            );
-            copies::address(&mut copy, &leg, 0);
-            self.place(&leg.route, Arc::new(copy), work)
-        });
-        if let Err(cause) = placed {
-            self.dead_letter_own(message, destination, &cause, work);
-        }
+    ) -> bool {
+        let placed = self
+            .addressed(destination, &message)
+            .and_then(|(route, copy)| self.place(&route, copy, work));
+        placed
+            .err()
+            .is_none_or(|cause| self.dead_letter_own(message, destination, &cause, work))
     }
 
     /// Puts a trigger message or an event at once. It causes no trigger, so none can cause another.
-    pub fn send_notice(&mut self, destination: &Destination, mut message: Message) {
-        let mut work = Work::default();
+    pub fn send_notice(
+        &mut self,
+        destination: &Destination,
+        message: &mut Message,
+    ) -> Result<(), Error> {
         message.descriptor.msg_id = self.ids.message();
         message.descriptor.origin = self.own_origin();
-        let placed = self.resolve(destination).and_then(|route| {
-            let (mut copy, leg) = (
-                message.clone(),
-                Leg {
-                    route,
-                    overrides: None,
-                },
-            );
-            copies::address(&mut copy, &leg, 0);
-            self.admit(&leg.route, &copy)?;
-            self.store_quietly(leg.route.queue, Arc::new(copy), &mut work);
-            Ok(())
-        });
-        if let Err(cause) = placed {
-            self.dead_letter_own(message, destination, &cause, &mut work);
-        }
-        work.triggers.clear();
+        let (route, copy) = self.addressed(destination, message)?;
+        self.admit(&route, &copy)?;
+        let mut work = Work::default();
+        self.store_quietly(route.queue, copy, &mut work);
         work.publish(self, AT_ONCE);
+        Ok(())
+    }
+
+    pub fn send_event(&mut self, destination: &Destination, mut message: Message) {
+        if let Err(cause) = self.send_notice(destination, &mut message) {
+            let mut work = Work::default();
+            self.dead_letter_own(message, destination, &cause, &mut work);
+            work.publish(self, AT_ONCE);
+        }
     }
 
     pub fn own_origin(&self) -> Origin {
@@ -129,18 +124,34 @@ impl State {
         )
     }
 
+    fn addressed(
+        &self,
+        destination: &Destination,
+        message: &Message,
+    ) -> Result<(Route, Arc<Message>), Error> {
+        let leg = Leg {
+            route: self.resolve(destination)?,
+            overrides: None,
+        };
+        let mut copy = message.clone();
+        copies::address(&mut copy, &leg, 0);
+        Ok((leg.route, Arc::new(copy)))
+    }
+
     fn dead_letter_own(
         &mut self,
         mut message: Message,
         destination: &Destination,
         cause: &Error,
         work: &mut Work,
-    ) {
+    ) -> bool {
         message.descriptor.priority.get_or_insert(0);
         message.descriptor.persistent.get_or_insert(false);
-        if !self.dead_letter(message, destination, cause.reason(), work) {
+        let placed = self.dead_letter(message, destination, cause.reason(), work);
+        if !placed {
             tracing::error!(id = log_ids::NOTICE_DROPPED, %destination, reason = cause.reason().code(), "{cause}");
         }
+        placed
     }
 
     /// Returns whether the dead-letter queue took it.

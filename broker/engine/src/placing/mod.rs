@@ -93,7 +93,10 @@ impl State {
         if !config.put.put_enabled {
             return Err(put_inhibited(name));
         }
-        if config.dynamic == Some(Dynamic::Temporary) && message.descriptor.is_persistent() {
+        if config.dynamic == Some(Dynamic::Temporary)
+            && message.descriptor.is_persistent()
+            && !reports::is_mere_news(message)
+        {
             let cause = format!("queue {name} is temporary, and the message is persistent");
             return Err(Error::new(Reason::PERSISTENT_NOT_ALLOWED, cause).with_object(name));
         }
@@ -110,7 +113,17 @@ impl State {
             );
             return Err(Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause).with_object(own));
         };
-        if queue.depth() + fit.pieces(length) > config.max_depth {
+        let pieces = fit.pieces(length);
+        if pieces > config.max_depth.max(1) {
+            let cause = format!(
+                "the message needs {pieces} segments, and queue {name} has MAXDEPTH({})",
+                config.max_depth
+            );
+            return Err(Error::new(Reason::MSG_TOO_BIG_FOR_Q, cause)
+                .with_object(name)
+                .with_remedy("Raise the queue's MAXMSGL or its MAXDEPTH."));
+        }
+        if queue.depth() + pieces > config.max_depth {
             let cause = format!(
                 "queue {name} on {own} is full, at MAXDEPTH({})",
                 config.max_depth
@@ -130,7 +143,12 @@ impl State {
         self.disk_shortage.clone().map_or(Ok(fit), Err)
     }
 
-    fn enqueue(&mut self, id: QueueId, message: Arc<Message>, fit: Fit, work: &mut Work) {
+    fn enqueue(&mut self, id: QueueId, mut message: Arc<Message>, fit: Fit, work: &mut Work) {
+        if message.descriptor.is_persistent()
+            && self.queues[id].config.dynamic == Some(Dynamic::Temporary)
+        {
+            Arc::make_mut(&mut message).descriptor.persistent = Some(false);
+        }
         work.operations += 1;
         let Fit::Split(size) = fit else {
             return self.enqueue_piece(id, message, work);

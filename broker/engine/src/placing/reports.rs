@@ -1,7 +1,7 @@
 //! Reports of a message's arrival, delivery, expiry or failure, sent to its reply-to queue.
 
 use bytes::Bytes;
-use ferrymq_proto::{Descriptor, Error, Message, MessageFlags, MessageType, Reason};
+use ferrymq_proto::{Descriptor, Error, Message, MessageFlags, MessageType, Origin, Reason};
 
 use super::{Work, copies};
 use crate::{journal::AT_ONCE, state::State};
@@ -21,6 +21,10 @@ const PASS_CORREL_ID: u32 = 0x40;
 const PASS_MSG_ID: u32 = 0x80;
 const PASS_DISCARD_AND_EXPIRY: u32 = 0x4000;
 pub(super) const DISCARD_MSG: u32 = 0x800_0000;
+
+const EXPIRED: u32 = 258;
+const ARRIVED: u32 = 259;
+const DELIVERED: u32 = 260;
 
 const FIRST_BYTES: usize = 100;
 
@@ -48,16 +52,26 @@ pub fn check_report_options(report: u32) -> Result<bool, Error> {
     Ok(kinds != [0; 4] || report & ACTION_NOTIFICATIONS != 0)
 }
 
+/// Whether it is a queue manager's report that cannot be the last copy of a message's data. Such a
+/// report gives up its persistence, rather than miss a requester who waits on a temporary queue.
+pub(super) fn is_mere_news(message: &Message) -> bool {
+    let descriptor = &message.descriptor;
+    descriptor.msg_type == MessageType::REPORT
+        && descriptor.origin.appl_type == Origin::QUEUE_MANAGER
+        && (message.body.is_empty() || matches!(descriptor.feedback, ARRIVED | DELIVERED))
+}
+
 impl State {
-    /// Adds the report to `work`, if the message asks for this kind.
-    pub fn report(&mut self, kind: ReportKind, message: &Message, work: &mut Work) {
+    /// Adds the report to `work`, if the message asks for this kind. Returns false if it asks for one
+    /// that can go nowhere.
+    pub fn report(&mut self, kind: ReportKind, message: &Message, work: &mut Work) -> bool {
         let original = &message.descriptor;
         let at_destination = message.transit.is_none() && original.dead_letter.is_none();
         let (shift, feedback) = match kind {
-            ReportKind::Arrival | ReportKind::Delivery if !at_destination => return,
-            ReportKind::Arrival => (ARRIVAL_SHIFT, 259),
-            ReportKind::Delivery => (DELIVERY_SHIFT, 260),
-            ReportKind::Expiry => (EXPIRY_SHIFT, 258),
+            ReportKind::Arrival | ReportKind::Delivery if !at_destination => return true,
+            ReportKind::Arrival => (ARRIVAL_SHIFT, ARRIVED),
+            ReportKind::Delivery => (DELIVERY_SHIFT, DELIVERED),
+            ReportKind::Expiry => (EXPIRY_SHIFT, EXPIRED),
             ReportKind::Exception(reason) => (EXCEPTION_SHIFT, reason.code()),
         };
         let body = match original.report >> shift & WITH_FULL_DATA {
@@ -66,10 +80,10 @@ impl State {
                 Bytes::copy_from_slice(&message.body[..message.body.len().min(FIRST_BYTES)])
             }
             WITH_FULL_DATA => message.body.clone(),
-            _ => return,
+            _ => return true,
         };
         let Some(reply_to) = &original.reply_to else {
-            return;
+            return true;
         };
         let mut report = Message::new(body);
         report.descriptor = self.describe_report(message, kind, feedback);
@@ -79,7 +93,7 @@ impl State {
                 .properties
                 .clone_from(&original.properties);
         }
-        self.send_own(reply_to, report, work);
+        self.send_own(reply_to, report, work)
     }
 
     /// Sends the reports of messages that have just been discarded as expired. Says if there were any.
@@ -88,7 +102,9 @@ impl State {
         for entry in &expired {
             let (message, mut work) = (&entry.message, Work::default());
             match &message.transit {
-                None => self.report(ReportKind::Expiry, message, &mut work),
+                None => {
+                    self.report(ReportKind::Expiry, message, &mut work);
+                }
                 Some(transit) => transit.targets.iter().for_each(|target| {
                     self.report(
                         ReportKind::Expiry,

@@ -1,7 +1,7 @@
 //! Splits a message that is too long for its queue, if its sender allowed that.
 
 use bytes::Bytes;
-use ferrymq_proto::{Error, Message, MessageFlags, Reason};
+use ferrymq_proto::{Error, Message, MessageFlags, MessageType, Reason};
 
 use super::{Fit, Work};
 
@@ -46,10 +46,14 @@ pub(super) fn fit(message: &Message, limit: usize) -> Option<Fit> {
         return Some(Fit::Whole);
     }
     let size = limit / ALIGNMENT * ALIGNMENT;
-    let allowed = message
-        .descriptor
-        .flags
-        .intersects(MessageFlags::SEGMENTATION_ALLOWED);
+    // A report on a segment has that segment's offsets, so it has none to give to pieces of its own.
+    let is_segment_report = message.descriptor.msg_type == MessageType::REPORT
+        && message.descriptor.original_length.is_some();
+    let allowed = !is_segment_report
+        && message
+            .descriptor
+            .flags
+            .intersects(MessageFlags::SEGMENTATION_ALLOWED);
     (allowed && size > 0 && length.div_ceil(size) <= MAX_SEGMENTS).then_some(Fit::Split(size))
 }
 

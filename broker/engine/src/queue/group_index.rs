@@ -7,7 +7,7 @@ use std::{
 
 use ferrymq_commit_stream::{Entry, Place};
 use ferrymq_proto::{
-    Descriptor, Id, MessageFlags, Timestamp,
+    Descriptor, Id, MessageFlags, MessageType, Timestamp,
     v1::{Assembly, Availability},
 };
 
@@ -60,6 +60,15 @@ pub struct Incomplete {
     pub oldest: Timestamp,
 }
 
+/// How much of its logical message a segment of `length` bytes stands for. A report on a segment
+/// stands for all of that segment, however little of it the report holds.
+pub fn span(descriptor: &Descriptor, length: usize) -> u32 {
+    let reported = descriptor
+        .original_length
+        .filter(|_| descriptor.msg_type == MessageType::REPORT);
+    reported.unwrap_or(length as u32)
+}
+
 impl GroupPosition {
     pub fn of(descriptor: &Descriptor) -> Self {
         Self {
@@ -98,7 +107,7 @@ impl GroupIndex {
         let descriptor = &entry.message.descriptor;
         let position = GroupPosition::of(descriptor);
         let piece = Piece {
-            length: length as u32,
+            length: span(descriptor, length),
             flags: descriptor.flags,
             arrived: entry.arrived,
         };

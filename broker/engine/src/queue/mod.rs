@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 
 use self::{expiry::Expiry, paging::QUEUE_RESIDENT_BYTES};
 pub use self::{
-    group_index::GroupPosition,
+    group_index::{GroupPosition, span},
     local::{Queue, Waiter, get_inhibited},
     search::{Found, Scope, Search},
     selection::Selection,

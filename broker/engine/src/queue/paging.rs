@@ -34,7 +34,7 @@ impl Streak {
         const LONG: u32 = 8;
         self.length = match std::mem::replace(&mut self.last, place.0).abs_diff(place.0) {
             0 => self.length,
-            ..=NEAR => self.length.saturating_add(1),
+            1..=NEAR => self.length.saturating_add(1),
             _ => 0,
         };
         self.length >= LONG

@@ -66,7 +66,8 @@ impl Model {
             vec![&body]
         };
         let may_split = descriptor.flags & SEGMENTATION_ALLOWED != 0 && cut > 0;
-        faults.when(splits && !may_split, Reason::MSG_TOO_BIG_FOR_Q);
+        let never_fits = !may_split || pieces.len() > queue.max_depth.max(1);
+        faults.when(splits && never_fits, Reason::MSG_TOO_BIG_FOR_Q);
         faults.when(queue.deleted, Reason::Q_DELETED);
         faults.when(
             first.put_inhibited || queue.attributes.put_inhibited,
