@@ -78,6 +78,8 @@ pub use reply::Reply;
 pub use report::{Feedback, ReportData, Reports};
 pub use request::{OpenRequester, Request, Requester};
 pub use streaming::{PutStream, Streamed, WriteNext};
+#[doc(hidden)]
+pub use streaming::{segment_bytes, segment_flags};
 pub use transport::Tls;
 
 /// What every fallible call returns.

@@ -155,9 +155,8 @@ impl<'a, R: AsyncRead + Unpin + Send> PutStream<'a, R> {
 
     async fn put_segments(&mut self, mut body: Vec<u8>) -> Result<Streamed> {
         let in_group = MessageFlags::IN_GROUP | MessageFlags::LAST_IN_GROUP;
-        let flags = MessageFlags(self.descriptor.flags.0 & in_group.0)
-            | MessageFlags::SEGMENTATION_ALLOWED
-            | MessageFlags::SEGMENT;
+        let flags =
+            MessageFlags(self.descriptor.flags.0 & in_group.0) | MessageFlags::SEGMENTATION_ALLOWED;
         let mut streamed = Streamed::starting_with(self.descriptor.clone());
         let mut in_flight: VecDeque<(PutReceipt, u64)> = VecDeque::new();
         loop {
@@ -178,12 +177,8 @@ impl<'a, R: AsyncRead + Unpin + Send> PutStream<'a, R> {
             }
             let mut segment = Message::new(body);
             segment.descriptor = streamed.descriptor.clone();
-            segment.descriptor.flags = if is_last {
-                flags | MessageFlags::LAST_SEGMENT
-            } else {
-                flags
-            };
             let is_first = streamed.segments == 1;
+            segment.descriptor.flags = flags | segment_flags(is_first, is_last);
             if is_first {
                 streamed.descriptor.flags = segment.descriptor.flags;
             }
@@ -214,7 +209,7 @@ impl<'a, R: AsyncRead + Unpin + Send> PutStream<'a, R> {
     }
 
     fn segment_bytes(&self) -> usize {
-        self.queue.max_message_length().clamp(1, SEGMENT_BYTES)
+        segment_bytes(self.queue.max_message_length())
     }
 
     /// It is short only at the end of the input.
@@ -356,4 +351,21 @@ fn pop_due(
 fn io_failure(what: &str, fault: &io::Error) -> Error {
     Error::new(Reason::RESOURCE_PROBLEM, format!("{what} ({fault})"))
         .with_remedy("Put that right, and try again.")
+}
+
+/// How long a stream's segments are. Like a queue manager's, its cuts fall on multiples of 16.
+pub fn segment_bytes(max_message_length: usize) -> usize {
+    match max_message_length.min(SEGMENT_BYTES) {
+        short @ ..16 => short.max(1),
+        length => length / 16 * 16,
+    }
+}
+
+/// A stream that fits in one piece is not a segment at all.
+pub fn segment_flags(is_first: bool, is_last: bool) -> MessageFlags {
+    match (is_first, is_last) {
+        (true, true) => MessageFlags::NONE,
+        (false, true) => MessageFlags::SEGMENT | MessageFlags::LAST_SEGMENT,
+        (_, false) => MessageFlags::SEGMENT,
+    }
 }

@@ -204,6 +204,10 @@ impl QueueManager {
     pub fn wait_for_depth(&self, queue: &str, depth: u64) {
         let what = format!("{queue} on {} holds {depth}", self.name);
         wait_until(&what, || self.depth(queue) == depth);
+        if depth > 0 {
+            // Status counts a message before it is on disk. A change is answered only after that.
+            self.mqsc("ALTER QMGR DESCR('synced')");
+        }
     }
 
     /// Once a transmission queue is empty, nothing more can arrive from it.

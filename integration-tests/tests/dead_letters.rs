@@ -80,3 +80,18 @@ fn assert_letters(site: &QueueManager, count: usize, reason: Reason, queue_on_b:
         assert_eq!(header["qmgr"], "B", "{header}");
     }
 }
+
+#[test]
+fn a_letter_that_comes_back_uses_up_its_attempts() {
+    let (a, _b) = Root::temporary().two_sites();
+    a.mqsc("DEFINE QLOCAL(PARKED)\nALTER CHANNEL(A.B) CHLTYPE(SDR) MAXMSGL(3)");
+    a.put("ORDERS", "too long\n");
+    a.wait_for_depth("SYSTEM.DEAD.LETTER.QUEUE", 1);
+    let rules = "WAIT(2) RETRYINT(0)\nACTION(RETRY) RETRY(3)\nACTION(FWD) FWDQ(PARKED)\n";
+    let done = a
+        .root()
+        .ferry(&["dlq", "run", "A", "--json"], rules)
+        .succeeds();
+    assert_eq!(done.matches(r#""action":"replay""#).count(), 3, "{done}");
+    assert_eq!(a.get("PARKED"), "too long\n");
+}

@@ -28,6 +28,23 @@ fn a_file_of_any_length_comes_back_whole_and_counts_as_one() {
 }
 
 #[test]
+fn a_file_is_cut_as_a_queue_manager_would_cut_it() {
+    let home = Home::with("DEFINE QLOCAL(Q) MAXMSGL(100)");
+    for contents in ["Hello".repeat(101), "Hi".into()] {
+        home.feed("put QM Q --segment --file -", contents).ok();
+    }
+    let stored = home.run("get QM Q --json").json_lines();
+    let shapes: Vec<_> = stored
+        .iter()
+        .map(|it| format!("{}/{}", it["length"], it["flags"]))
+        .collect();
+    assert_eq!(
+        shapes,
+        ["96/3", "96/3", "96/3", "96/3", "96/3", "25/7", "2/1"]
+    );
+}
+
+#[test]
 fn a_long_line_is_split_by_the_queue_manager() {
     let home = Home::with("DEFINE QLOCAL(Q) MAXMSGL(100)");
     let input = format!("{}\nshort\n", "x".repeat(505));

@@ -86,7 +86,7 @@ async fn segments_fit_the_queue_and_carry_the_descriptor() {
         .collect();
     assert_eq!(
         shapes,
-        [(100, 3, Some(5)), (100, 3, Some(5)), (50, 7, Some(5))]
+        [(96, 3, Some(5)), (96, 3, Some(5)), (58, 7, Some(5))]
     );
     assert!(
         stored
@@ -119,7 +119,7 @@ async fn a_put_that_fails_or_is_cancelled_leaves_nothing() {
     }
     connection.commit().await.unwrap();
     assert_eq!(broker.status().await.depth, 0);
-    assert_eq!(queue.put_stream(&data[..500]).await.unwrap().segments, 5);
+    assert_eq!(queue.put_stream(&data[..480]).await.unwrap().segments, 5);
 }
 
 #[tokio::test]

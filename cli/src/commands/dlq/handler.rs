@@ -24,6 +24,8 @@ use crate::{
 const MAX_TABLE_BYTES: u64 = 1 << 20;
 const FAULTS_SHOWN: usize = 20;
 
+const MAX_SENT_ON: usize = 100_000;
+
 /// Keeps RETRYINT(0) from spinning.
 const SHORTEST_RETRY: Duration = Duration::from_millis(100);
 
@@ -50,13 +52,20 @@ struct Handler {
     letters: Letters,
     /// The messages that were seen and are still on the queue.
     standings: HashMap<Key, Standing>,
+    /// How each message that was sent on will stand if it comes back, by its key without the time.
+    sent_on: HashMap<Key, Standing>,
     pass: u64,
     last_attempt: Instant,
     handled: u64,
 }
 
 /// Message ids alone need not be unique.
-type Key = (Id, Id, u32, u32, Option<Timestamp>, Option<Destination>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    message: (Id, Id, u32, u32, Timestamp),
+    destination: Option<Destination>,
+    dead_lettered: Option<Timestamp>,
+}
 
 struct Standing {
     /// The rule that is being tried, or the first one to consider.
@@ -87,6 +96,7 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
         table,
         letters: Letters::open(&args.source, args.dry_run).await?,
         standings: HashMap::new(),
+        sent_on: HashMap::new(),
         pass: 0,
         last_attempt: Instant::now(),
         handled: 0,
@@ -132,17 +142,26 @@ impl Handler {
     /// Returns when it is next to be tried, if ever.
     async fn consider(&mut self, message: &Message) -> Result<Option<Instant>, Error> {
         let it = &message.descriptor;
-        let time = it.dead_letter.as_ref().map(|letter| letter.origin.time);
-        let destination = destination_of(message).cloned();
-        let key = (
-            it.msg_id,
-            it.group_id,
-            it.msg_seq_number,
-            it.offset,
-            time,
-            destination,
-        );
-        let mut standing = self.standings.remove(&key).unwrap_or(Standing {
+        let key = Key {
+            message: (
+                it.msg_id,
+                it.group_id,
+                it.msg_seq_number,
+                it.offset,
+                it.origin.time,
+            ),
+            destination: destination_of(message).cloned(),
+            dead_lettered: it.dead_letter.as_ref().map(|letter| letter.origin.time),
+        };
+        let timeless = Key {
+            dead_lettered: None,
+            ..key.clone()
+        };
+        let known = self
+            .standings
+            .remove(&key)
+            .or_else(|| self.sent_on.remove(&timeless));
+        let mut standing = known.unwrap_or(Standing {
             rule: 0,
             attempts: 0,
             due: Some(Instant::now()),
@@ -152,6 +171,10 @@ impl Handler {
         let is_due = standing.due.take_if(|due| *due <= Instant::now()).is_some();
         if is_due && self.apply_rules(message, &mut standing).await? {
             self.handled += 1;
+            if self.sent_on.len() >= MAX_SENT_ON {
+                self.sent_on.clear();
+            }
+            self.sent_on.insert(timeless, standing);
             return Ok(None);
         }
         let due = standing.due;
@@ -159,7 +182,8 @@ impl Handler {
         Ok(due)
     }
 
-    /// Returns whether the message has left the queue.
+    /// Returns whether the message has left the queue. An attempt that it comes back from has failed,
+    /// so `standing` counts each one.
     async fn apply_rules(
         &mut self,
         message: &Message,
@@ -188,16 +212,23 @@ impl Handler {
             self.letters
                 .report(message, &step, &outcome, Some(rule.line))?;
             self.last_attempt = Instant::now();
-            if outcome.is_ok() {
-                return Ok(true);
-            }
             (standing.rule, standing.attempts) = (index, standing.attempts + 1);
-            if standing.attempts < rule.attempts {
-                let interval = self.table.control.retry_interval.max(SHORTEST_RETRY);
-                standing.due = Some(self.last_attempt + interval);
-                break;
+            let rule_is_spent = standing.attempts >= rule.attempts;
+            if rule_is_spent {
+                (standing.rule, standing.attempts) = (index + 1, 0);
             }
-            (standing.rule, standing.attempts) = (index + 1, 0);
+            if outcome.is_ok() || !rule_is_spent {
+                let interval = self.table.control.retry_interval.max(SHORTEST_RETRY);
+                standing.due = Some(
+                    self.last_attempt
+                        + if rule_is_spent {
+                            Duration::ZERO
+                        } else {
+                            interval
+                        },
+                );
+                return Ok(outcome.is_ok());
+            }
         }
         Ok(false)
     }

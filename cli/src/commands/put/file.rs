@@ -2,14 +2,14 @@
 
 use std::{collections::VecDeque, io, path::Path};
 
-use ferrymq_client::{Error, Message, MessageFlags, Reason};
+use ferrymq_client::{Error, Message, Reason};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::destinations::Destinations;
 use crate::progress;
 
-/// With this, the longest message keeps well within the default MAXUMSGS and MAXDEPTH.
-const SEGMENT_BYTES: usize = 1 << 20;
+/// The limit may be far more than the file holds, so no more than this is set aside for it.
+const FIRST_READ_BYTES: usize = 1 << 20;
 const SEGMENTS_IN_FLIGHT: usize = 16;
 const MAX_LOGICAL_BYTES: u64 = 999_999_999;
 
@@ -60,7 +60,7 @@ impl<'a> File<'a> {
     ) -> Result<(), Error> {
         self.check_length(self.length.unwrap_or(0))?;
         let bar = progress::bar("Putting", self.length);
-        let size = to.max_message_length().clamp(1, SEGMENT_BYTES);
+        let size = ferrymq_client::segment_bytes(to.max_message_length());
         let mut in_flight = VecDeque::new();
         let mut body = self.read(size).await?;
         let mut total = 0;
@@ -76,11 +76,7 @@ impl<'a> File<'a> {
             self.check_length(total)?;
             let mut segment = template.clone();
             template.descriptor.properties.clear();
-            let flag = if last {
-                MessageFlags::LAST_SEGMENT
-            } else {
-                MessageFlags::SEGMENT
-            };
+            let flag = ferrymq_client::segment_flags(total == length, last);
             segment.descriptor.flags = segment.descriptor.flags | flag;
             segment.body = std::mem::replace(&mut body, following).into();
             in_flight.push_back((to.send(segment, true).await?, length));
@@ -98,7 +94,7 @@ impl<'a> File<'a> {
 
     /// It is short only at the end of the file.
     async fn read(&mut self, limit: usize) -> Result<Vec<u8>, Error> {
-        let mut bytes = Vec::with_capacity(limit.min(SEGMENT_BYTES));
+        let mut bytes = Vec::with_capacity(limit.min(FIRST_READ_BYTES));
         let read = (&mut self.source)
             .take(limit as u64)
             .read_to_end(&mut bytes)
