@@ -10,6 +10,7 @@ use crate::{
     Result, receipt::answered, session::Session,
 };
 
+/// With this, the longest message keeps well within the default MAXUMSGS and MAXDEPTH.
 const SEGMENT_BYTES: usize = 1 << 20;
 const MAX_LOGICAL_BYTES: u64 = 999_999_999;
 const MAX_SEGMENTS_IN_FLIGHT: usize = 64;
