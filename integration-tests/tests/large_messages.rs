@@ -15,7 +15,7 @@ const LARGEST_MAXMSGL: u64 = 104_857_600;
 fn a_message_of_exactly_the_default_limit_crosses_default_definitions() {
     let [a, _b, mut c] = Root::temporary().three_sites();
     let over = file_of(&a, DEFAULT_MAXMSGL + 1);
-    put(&a, &over, &["ORDERS@C"]).fails_with(Reason::MSG_TOO_BIG_FOR_Q_MGR, &["MAXMSGL"]);
+    put(&a, &over, &["ORDERS@C"]).fails_with(Reason::MSG_TOO_BIG_FOR_Q, &["MAXMSGL"]);
 
     let file = file_of(&a, DEFAULT_MAXMSGL);
     let headers = ["--property", "kind=scan", "--reply-to", "REPLIES"];

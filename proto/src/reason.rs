@@ -103,8 +103,8 @@ reasons! {
     2026 MD_ERROR "A field of the message descriptor is not valid." "Correct the field that the error names.";
     2027 MISSING_REPLY_TO_Q "A request, or a message that asks for reports, names no reply queue." "Set its reply-to queue.";
     2029 MSG_TYPE_ERROR "The message type is not valid." "Use request, reply, report, datagram, or 65536 to 999999999.";
-    2030 MSG_TOO_BIG_FOR_Q "The message is longer than the queue's MAXMSGL." "Raise the queue's MAXMSGL, or send less.";
-    2031 MSG_TOO_BIG_FOR_Q_MGR "The message is longer than the queue manager's MAXMSGL." "Raise it with ALTER QMGR MAXMSGL(n), or send less.";
+    2030 MSG_TOO_BIG_FOR_Q "The message is longer than the queue's MAXMSGL." "Raise the queue's MAXMSGL, or allow segmentation.";
+    2031 MSG_TOO_BIG_FOR_Q_MGR "The message is longer than the queue manager's MAXMSGL." "Raise it with ALTER QMGR MAXMSGL(n), or allow segmentation.";
     2033 NO_MSG_AVAILABLE "The queue has no message that matches." "Wait longer, or check what the get matches on.";
     2034 NO_MSG_UNDER_CURSOR "The browse cursor is not on a message." "Browse again; another program may have taken it.";
     2035 NOT_AUTHORIZED "The caller is not allowed to do this." "See the queue manager's log for what was refused.";

@@ -49,7 +49,7 @@ fn a_refusal_names_the_line_and_nothing_after_it_is_put() {
     assert_eq!(batched.stdout, b"1\n2\n");
     assert_eq!(home.run("get QM Q").ok(), "1\n2\n");
 
-    let endless = home.feed("put QM Q", format!("1\n{}", "x".repeat(5 << 20)));
+    let endless = home.feed("put QM Q", format!("1\n{}", "x".repeat(101 << 20)));
     endless.fails_with(&["2031", "1 line was put; line 2 failed"]);
     home.feed("put QM NONE", "1\n").fails_with(&["2085"]);
 }

@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, io, path::Path};
 
 use ferrymq_client::{Error, Message, Reason};
+use ferrymq_proto::MAX_BODY_BYTES;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::destinations::Destinations;
@@ -44,11 +45,10 @@ impl<'a> File<'a> {
         mut self,
         to: &Destinations<'_>,
         mut message: Message,
-        max_length: usize,
     ) -> Result<(), Error> {
-        message.body = self.read(max_length + 1).await?.into();
-        if message.body.len() > max_length {
-            return Err(super::too_long(&format!("{:?}", self.path), max_length));
+        message.body = self.read(MAX_BODY_BYTES + 1).await?.into();
+        if message.body.len() > MAX_BODY_BYTES {
+            return Err(super::too_long(&format!("{:?}", self.path), MAX_BODY_BYTES));
         }
         to.send(message, true).await?.outcome().await
     }

@@ -107,10 +107,7 @@ impl Args {
         let file = File::open(path).await?;
         let staged = match self.segment {
             true => file.put_segments(to, message).await,
-            false => {
-                file.put_whole(to, message, connection.max_message_length())
-                    .await
-            }
+            false => file.put_whole(to, message).await,
         };
         let add =
             |error: Error, more| output::with_cause(&error, format!("{}. {more}", error.cause()));
@@ -135,11 +132,7 @@ impl Args {
         }
         let template = self.template(Descriptor::TEXT_FORMAT, MessageFlags::IN_GROUP);
         let utf_8 = template.descriptor.ccsid == Descriptor::UTF_8;
-        let max_length = if self.segment {
-            MAX_BODY_BYTES
-        } else {
-            connection.max_message_length()
-        };
+
         let pipeline = Pipeline {
             connection,
             to,
@@ -148,7 +141,7 @@ impl Args {
             echo: self.echo,
             group: self.group,
         };
-        let lines = Lines::new(tokio::io::stdin(), max_length, utf_8);
+        let lines = Lines::new(tokio::io::stdin(), MAX_BODY_BYTES, utf_8);
         pipeline.run(lines, MessageSink::stdout()?).await
     }
 
@@ -175,10 +168,8 @@ async fn is_in_doubt(connection: &Connection, error: &Error) -> bool {
     }
 }
 
+/// Anything shorter is sent, since only the queue manager knows which limit applies.
 fn too_long(what: &str, max_length: usize) -> Error {
-    let cause = format!("{what} is over the queue manager's limit of {max_length} bytes a message");
-    Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause).with_remedy(match max_length {
-        MAX_BODY_BYTES => "Put it with --segment --file.",
-        _ => "Put it with --segment, or raise MAXMSGL.",
-    })
+    let cause = format!("{what} is over the limit of {max_length} bytes for any one message");
+    Error::new(Reason::MSG_TOO_BIG_FOR_Q_MGR, cause).with_remedy("Put it with --segment --file.")
 }
