@@ -2,7 +2,7 @@
 
 use ferrymq_commit_stream::QueueId;
 use ferrymq_objects::{AliasQueueConfig, PutDefaults, RemoteQueueConfig};
-use ferrymq_proto::{Destination, Error, QueueManagerName, QueueName, Reason};
+use ferrymq_proto::{Descriptor, Destination, Error, QueueManagerName, QueueName, Reason};
 
 use crate::{definitions::QueueDefinition, state::State};
 
@@ -38,6 +38,14 @@ const DEFAULT: TransmissionFaults = TransmissionFaults([
 impl Route {
     pub fn leads_to_same_place(&self, other: &Self) -> bool {
         self.queue == other.queue && self.remote == other.remote
+    }
+
+    /// Sets the priority and persistence that the sender left to the queue.
+    pub fn fill_defaults(&self, descriptor: &mut Descriptor) {
+        descriptor.priority.get_or_insert(self.defaults.priority);
+        descriptor
+            .persistent
+            .get_or_insert(self.defaults.persistent);
     }
 
     fn through(mut self, name: &QueueName, put: PutDefaults) -> Self {

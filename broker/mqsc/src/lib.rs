@@ -23,5 +23,5 @@ pub use assembler::{Assembler, Line, MAX_COMMAND_BYTES, Statement};
 pub use dump::dump;
 pub use help::reference_page;
 pub use messages::MESSAGE_IDS;
-pub use script::Script;
+pub use script::{Script, likely_encoding};
 pub use session::{Failure, FailureKind, Outcome, Session};

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead};
 
-use encoding_rs::{Decoder, DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::{Assembler, Line, assembler::NOT_TEXT};
 
@@ -34,12 +34,9 @@ impl<R: BufRead> Script<R> {
     fn decode_more(&mut self) -> io::Result<()> {
         let bytes = self.input.fill_buf()?;
         let last = bytes.is_empty();
-        // A byte order mark overrules this choice.
-        let decoder = self.decoder.get_or_insert_with(|| match bytes {
-            [1..=255, 0, ..] => UTF_16LE.new_decoder(),
-            [0, 1..=255, ..] => UTF_16BE.new_decoder(),
-            _ => UTF_8.new_decoder(),
-        });
+        let decoder = self
+            .decoder
+            .get_or_insert_with(|| likely_encoding(bytes).new_decoder());
         self.decoded.clear();
         self.taken = 0;
         let (result, read) =
@@ -75,5 +72,15 @@ impl<R: BufRead> Iterator for Script<R> {
                 _ => {}
             }
         }
+    }
+}
+
+/// The encoding of a file of commands that starts with these bytes. A byte order mark overrules it
+/// when the file is decoded.
+pub fn likely_encoding(start: &[u8]) -> &'static Encoding {
+    match start {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
     }
 }

@@ -111,12 +111,7 @@ impl Handle {
         let (descriptor, length) = (&mut checked.message.descriptor, checked.message.body.len());
         if let Target::Queue(binding) = &mut self.target {
             binding.refresh(state)?;
-            descriptor
-                .priority
-                .get_or_insert(binding.route.defaults.priority);
-            descriptor
-                .persistent
-                .get_or_insert(binding.route.defaults.persistent);
+            binding.route.fill_defaults(descriptor);
         }
         let v1::Put {
             logical_order,

@@ -66,7 +66,7 @@ impl State {
             if sharing.len() > 1 {
                 // The first leg's own values must not stand in for a leg that overrides nothing.
                 copy.descriptor = message.descriptor.clone();
-                take_defaults(&mut copy.descriptor, &first.route);
+                first.route.fill_defaults(&mut copy.descriptor);
                 copy.transit = Some(Arc::new(Transit::new(
                     sharing.iter().filter_map(target).collect(),
                     hops,
@@ -85,7 +85,7 @@ impl State {
 pub(super) fn address(message: &mut Message, leg: &Leg, hops: u32) {
     let onward = |remote| Arc::new(Transit::new(vec![Target::new(remote)], hops));
     message.transit = leg.route.remote.clone().map(onward);
-    take_defaults(&mut message.descriptor, &leg.route);
+    leg.route.fill_defaults(&mut message.descriptor);
     apply(&mut message.descriptor, leg.overrides.as_deref());
 }
 
@@ -105,11 +105,4 @@ pub(super) fn for_target(message: &Message, target: &Target) -> Message {
     copy.transit = None;
     apply(&mut copy.descriptor, target.overrides.as_deref());
     copy
-}
-
-fn take_defaults(descriptor: &mut Descriptor, route: &Route) {
-    descriptor.priority.get_or_insert(route.defaults.priority);
-    descriptor
-        .persistent
-        .get_or_insert(route.defaults.persistent);
 }

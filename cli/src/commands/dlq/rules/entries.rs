@@ -1,6 +1,6 @@
 //! Splits a rules table into entries of `KEYWORD(value)` items, each with its place in the file.
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use ferrymq_mqsc::likely_encoding;
 
 use super::{Fault, Position};
 
@@ -46,13 +46,7 @@ pub fn split(bytes: &[u8]) -> Vec<Result<Vec<Item>, Fault>> {
 }
 
 fn decode(bytes: &[u8]) -> String {
-    // A byte order mark overrules this choice.
-    let encoding = match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ => UTF_8,
-    };
-    encoding.decode(bytes).0.into_owned()
+    likely_encoding(bytes).decode(bytes).0.into_owned()
 }
 
 struct Scanner<'a> {
