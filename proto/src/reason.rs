@@ -223,6 +223,10 @@ reasons! {
     5010 ROUTING_LOOP "The message has crossed too many channels, so its route is a loop." "Correct the remote queue and queue manager alias definitions along it.";
     5011 CLIENT_REPLACED "A newer connection has the same client name, so this one was ended." "Give each running producer a name of its own.";
     5012 OPERATION_REPEATED "A named client used an operation number that is not above its last." "Go on from the number that the queue manager reports at connection.";
+    5013 TOKEN_NOT_VALID "The pairing token is damaged, used, expired or meant for another queue manager." "Get a new one with `ferry pair invite`.";
+    5014 PARTNER_EXISTS "Pairing would replace a partner, route or channel that exists." "Revoke or delete it first, or pair under another name.";
+    5015 PARTNER_NOT_FOUND "No partner or invitation has that name." "Check the name with `ferry pair list`; case matters.";
+    5016 CHANNEL_LIMIT_REACHED "The queue manager runs as many channels as MAXCHL or ACTCHL allows." "Stop some, or raise the limit with ALTER QMGR.";
 }
 
 #[cfg(test)]

@@ -13,7 +13,10 @@ fn hello(rig: &mut Rig, user: &str) -> (SessionId, u64) {
     let session = rig.new_session();
     rig.input(Input::ClientOpened {
         session,
-        caller: Caller { user: user.into() },
+        caller: Caller {
+            user: user.into(),
+            address: None,
+        },
     });
     (
         session,

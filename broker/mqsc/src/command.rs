@@ -169,6 +169,7 @@ fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fa
                 name,
                 force: mode.is_some_and(|mode| mode != "QUIESCE"),
                 inactive: given.choice("STATUS", &["STOPPED", "INACTIVE"])? == Some("INACTIVE"),
+                ..Default::default()
             })
         }
         Action::ResetChannel => Request::ResetChannel(v1::ResetChannelRequest {
@@ -229,7 +230,7 @@ fn attributes(
                 written.map(|it| accept(it.keyword)).transpose()?
             }
             (_, Domain::Flag { .. }) => given.flag(keyword)?.map(Value::Flag),
-            (_, Domain::Names { .. }) => {
+            (_, Domain::Names { .. } | Domain::Choices(_)) => {
                 let written = given.attribute(attribute)?;
                 written.map(|it| list(attribute, it)).transpose()?
             }

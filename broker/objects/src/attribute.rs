@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, slice};
 
-use ferrymq_proto::{ConnectionName, Error, QueueManagerName, QueueName, Reason};
+use ferrymq_proto::{ConnectionName, Error, LocalAddress, QueueManagerName, QueueName, Reason};
 
 use crate::{
     Value,
@@ -33,6 +33,8 @@ pub enum Domain {
     },
     /// One of these keywords. The first is the default.
     Choice(&'static [&'static str]),
+    /// A list of these keywords, in order of preference. The first alone is the default.
+    Choices(&'static [&'static str]),
     /// One of these keywords, of which the first is the default, or a number.
     ChoiceOrNumber {
         choices: &'static [&'static str],
@@ -58,6 +60,7 @@ pub enum Domain {
         max_items: usize,
     },
     ConnectionNames,
+    LocalAddress,
     Host,
 }
 
@@ -115,6 +118,7 @@ impl Attribute {
             }
             Domain::Flag { default } => Value::Flag(default),
             Domain::Names { .. } => Value::List(Vec::new()),
+            Domain::Choices(choices) => Value::List(vec![choices[0].to_owned()]),
             _ => Value::Text(self.default_text.to_owned()),
         }
     }
@@ -127,6 +131,7 @@ impl Attribute {
                 format!("{} or {last}", others.join(", "))
             }
             Domain::Choice(only) => only.concat(),
+            Domain::Choices(choices) => format!("any of {}, with commas", choices.join(", ")),
             Domain::ChoiceOrNumber { choices, max } => {
                 format!("{} or a number from 0 to {max}", choices.join(", "))
             }
@@ -138,6 +143,9 @@ impl Attribute {
             Domain::ProcessName => "a process name".to_owned(),
             Domain::Names { max_items } => format!("up to {max_items} names, with commas"),
             Domain::ConnectionNames => "'host(port)', or several with commas".to_owned(),
+            Domain::LocalAddress => {
+                "'host', 'host(port)' or 'host(low,high)'; the host is optional".to_owned()
+            }
             Domain::Host => "an IP address or a host name".to_owned(),
         }
     }
@@ -166,6 +174,10 @@ impl Attribute {
                 Domain::Choice(choices) | Domain::ChoiceOrNumber { choices, .. },
                 Value::Text(text),
             ) => self.choose(choices, text.trim()),
+            (Domain::Choices(choices), Value::List(items)) => self.choose_each(choices, items),
+            (Domain::Choices(choices), Value::Text(item)) => {
+                self.choose_each(choices, slice::from_ref(item))
+            }
             (Domain::Names { max_items }, Value::List(names)) => self.check_names(names, max_items),
             (Domain::Names { max_items }, Value::Text(name)) => {
                 self.check_names(slice::from_ref(name), max_items)
@@ -216,6 +228,20 @@ impl Attribute {
         })
     }
 
+    fn choose_each(&self, choices: &[&'static str], items: &[String]) -> Result<Value, Error> {
+        let mut chosen = Vec::new();
+        for item in items {
+            let choice = self.choose(choices, item.trim())?.to_string();
+            if !chosen.contains(&choice) {
+                chosen.push(choice);
+            }
+        }
+        if chosen.is_empty() {
+            return Err(self.refuse(&Value::Text(String::new())));
+        }
+        Ok(Value::List(chosen))
+    }
+
     fn check_text(&self, text: &str) -> Result<Value, Error> {
         let value = Value::Text(text.to_owned());
         let checked = match self.domain {
@@ -227,6 +253,8 @@ impl Attribute {
             Domain::QueueManagerName => text.parse::<QueueManagerName>().map(drop),
             Domain::ConnectionNames => check_free_text(text, MAX_CONNECTION_NAME_CHARS)
                 .and_then(|()| ConnectionName::parse_list(text).map(drop)),
+            Domain::LocalAddress => check_free_text(text, MAX_CONNECTION_NAME_CHARS)
+                .and_then(|()| text.parse::<LocalAddress>().map(drop)),
             Domain::Host if ConnectionName::is_host(text) => Ok(()),
             _ => return Err(self.refuse(&value)),
         };

@@ -24,7 +24,10 @@ pub enum Kind {
     RemoteQueue,
     ModelQueue,
     Sender,
+    Server,
     Receiver,
+    Requester,
+    ServerConnection,
     Listener,
     Process,
     Namelist,
@@ -73,14 +76,17 @@ pub fn unknown_attribute<K: AsRef<str>>(
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::QueueManager,
         Self::LocalQueue,
         Self::AliasQueue,
         Self::RemoteQueue,
         Self::ModelQueue,
         Self::Sender,
+        Self::Server,
         Self::Receiver,
+        Self::Requester,
+        Self::ServerConnection,
         Self::Listener,
         Self::Process,
         Self::Namelist,
@@ -102,7 +108,12 @@ impl Kind {
             return Ok(first);
         };
         let offered: Vec<_> = kinds.clone().filter_map(Self::subtype).collect();
-        let choices = offered.join(" or ");
+        let choices = match offered.split_last() {
+            Some((last, others)) if !others.is_empty() => {
+                format!("{} or {last}", others.join(", "))
+            }
+            _ => offered.concat(),
+        };
         let Some(subtype) = subtype.map(|text| text.trim().to_ascii_uppercase()) else {
             let cause = format!("a {} needs {keyword}", type_noun(object_type));
             let remedy = format!("Add {keyword}, with {choices}.");
@@ -166,7 +177,11 @@ impl Kind {
             Self::LocalQueue | Self::AliasQueue | Self::RemoteQueue | Self::ModelQueue => {
                 name.parse::<QueueName>().map(drop)
             }
-            Self::Sender | Self::Receiver => name.parse::<ChannelName>().map(drop),
+            Self::Sender
+            | Self::Server
+            | Self::Receiver
+            | Self::Requester
+            | Self::ServerConnection => name.parse::<ChannelName>().map(drop),
             Self::Listener => name.parse::<ListenerName>().map(drop),
             Self::Process => check_object_name(name, "a process"),
             Self::Namelist => check_object_name(name, "a namelist"),

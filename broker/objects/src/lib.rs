@@ -17,9 +17,9 @@ mod value;
 pub use attribute::{Attribute, Domain, Role};
 pub use catalog::{Catalog, name_matches};
 pub use config::{
-    AliasQueueConfig, ChannelLimits, Config, DepthEvents, Dynamic, ListenerConfig,
+    AliasQueueConfig, ChannelEnd, ChannelLimits, Config, DepthEvents, Dynamic, ListenerConfig,
     LocalQueueConfig, ProcessConfig, PutDefaults, QueueManagerConfig, ReceiverConfig,
-    RemoteQueueConfig, SenderConfig, TriggerConfig, TriggerType,
+    RemoteQueueConfig, SenderConfig, ServerConnectionConfig, TriggerConfig, TriggerType,
 };
 pub use definition::{Definition, date_and_time};
 pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};

@@ -5,6 +5,7 @@ use std::time::Duration;
 use ferrymq_objects::*;
 use ferrymq_proto::{
     Error, Reason, Timestamp,
+    link::{ChannelType, Compression, Dialing, Transport},
     v1::{self, ObjectType, ObjectType::*},
 };
 
@@ -136,27 +137,50 @@ fn every_attribute_reaches_its_field() {
     assert_eq!(config, Config::Process(expected));
 
     let expected = ReceiverConfig {
-        limits: ChannelLimits {
-            batch_messages: 7,
-            message_bytes: 0,
-            fast: false,
+        end: ChannelEnd {
+            channel_type: ChannelType::Receiver,
+            partner: "A".parse().ok(),
+            dialing: Dialing {
+                only: Some(Transport::Tcp),
+                ..Dialing::default()
+            },
+            limits: ChannelLimits {
+                batch_messages: 7,
+                message_bytes: 0,
+                fast: false,
+            },
+            compression: vec![Compression::Lz4],
+            sequence_wrap: 100,
         },
         use_dead_letter_queue: false,
         retry_count: 10,
         retry_interval: Duration::from_millis(25),
     };
-    let settings = "CHLTYPE=RCVR BATCHSZ=7 MAXMSGL=0 NPMSPEED=NORMAL USEDLQ=NO MRTMR=25";
+    let settings = "CHLTYPE=RCVR BATCHSZ=7 MAXMSGL=0 NPMSPEED=NORMAL USEDLQ=NO MRTMR=25 \
+                    RQMNAME=A TRPTYPE=TLS COMPMSG=RLE SEQWRAP=100";
     let config = define(catalog, Channel, "R", settings);
     assert_eq!(config, Config::Receiver(expected));
 
     let expected = SenderConfig {
-        connection_name: "b(1415)".into(),
-        transmission_queue: "B".parse().ok(),
-        limits: ChannelLimits {
-            batch_messages: 50,
-            message_bytes: 4_194_304,
-            fast: true,
+        end: ChannelEnd {
+            channel_type: ChannelType::Sender,
+            partner: None,
+            dialing: Dialing {
+                connection_name: "b(1415)".into(),
+                ..Dialing::default()
+            },
+            limits: ChannelLimits {
+                batch_messages: 50,
+                message_bytes: 4_194_304,
+                fast: true,
+            },
+            compression: vec![Compression::Unspecified],
+            sequence_wrap: 999_999_999,
         },
+        transmission_queue: "B".parse().ok(),
+        batch_bytes: Some(5_120_000),
+        batch_interval: Duration::ZERO,
+        convert: false,
         heartbeat: Duration::from_secs(300),
         disconnect_after: None,
         short_retry_count: 10,
@@ -182,6 +206,8 @@ fn every_attribute_reaches_its_field() {
     assert_eq!(config, Config::Listener(expected));
 
     let expected = QueueManagerConfig {
+        max_channels: 10_000,
+        max_active_channels: 10_000,
         max_message_length: 4_194_304,
         max_handles: 256,
         max_uncommitted: 5,
@@ -272,7 +298,7 @@ fn each_mistake_has_its_reason() {
         (Unspecified, "N", "", 2043),
         (Channel, "N", "", 3228),
         (Channel, "N", "CHLTYPE=SDR XMITQ=B", 3228),
-        (Channel, "N", "CHLTYPE=SVRCONN", 2298),
+        (Channel, "N", "CHLTYPE=MQTT", 2298),
         (Channel, "N", "CHLTYPE=RCVR XMITQ=B", 4005),
         (Channel, "N", "CHLTYPE=SDR XMITQ=B CONNAME=b:1", 4005),
         (Qlocal, "N", "MAXDEPTH=-1", 4005),

@@ -49,6 +49,7 @@ impl LocalSocket {
         let name = uzers::get_effective_username().map(|name| name.to_string_lossy().into_owned());
         Caller {
             user: name.unwrap_or_else(|| uzers::get_effective_uid().to_string()),
+            address: None,
         }
     }
 }

@@ -68,6 +68,7 @@ pub async fn accept_all(listener: TcpListener, acceptor: TlsAcceptor, entrance: 
 }
 
 async fn admit(stream: TcpStream, acceptor: TlsAcceptor, entrance: Entrance) -> Result<(), Error> {
+    let address = stream.peer_addr().ok().map(|from| from.ip().to_canonical());
     let keepalive = TcpKeepalive::new()
         .with_time(KEEPALIVE)
         .with_interval(KEEPALIVE);
@@ -106,7 +107,7 @@ async fn admit(stream: TcpStream, acceptor: TlsAcceptor, entrance: Entrance) -> 
     let _ = entrance
         .send(Connection::new(
             stream,
-            user.clone().map(|user| Caller { user }),
+            user.clone().map(|user| Caller { user, address }),
         ))
         .await;
     user.map(drop)

@@ -41,7 +41,7 @@ impl Agents {
     ) {
         let settings = SenderSettings {
             channel,
-            connection_name: config.connection_name,
+            connection_name: config.end.dialing.connection_name,
             limits,
             heartbeat: config.heartbeat,
             disconnect_after: config.disconnect_after,

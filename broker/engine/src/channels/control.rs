@@ -337,7 +337,7 @@ impl Channels {
         let start = Output::StartAgent {
             agent: agent.id,
             channel: channel.clone(),
-            limits: state.channel_limits(agent.config.limits),
+            limits: state.channel_limits(agent.config.end.limits),
             config: Box::new(agent.config.clone()),
             status: agent.status.clone(),
         };

@@ -183,7 +183,7 @@ impl Channels {
                 );
             }
         };
-        let limits = state.channel_limits(config.limits);
+        let limits = state.channel_limits(config.end.limits);
         self.check_not_stopped(state, channel)?;
         state.check_not_quiescing()?;
         let namesakes = self

@@ -115,7 +115,7 @@ impl Channels {
             .or(attached)
             .or_else(bound);
         ChannelStatus {
-            connection_name: config.connection_name.clone(),
+            connection_name: config.end.dialing.connection_name.clone(),
             partner: link
                 .map(|link| link.partner.name.to_string())
                 .unwrap_or_default(),

@@ -17,7 +17,7 @@ mod put;
 mod reader;
 mod unit_of_work;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use ferrymq_commit_stream::{ClientKey, StreamPosition};
 use ferrymq_proto::{
@@ -42,6 +42,8 @@ const APPLICATION_NAME_CHARS: usize = 28;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     pub user: String,
+    /// `None` on the local socket.
+    pub address: Option<IpAddr>,
 }
 
 pub struct Connection {

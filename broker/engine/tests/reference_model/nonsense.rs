@@ -220,7 +220,10 @@ impl Run {
         let session = self.rig.new_session();
         self.rig.input(Input::ClientOpened {
             session,
-            caller: Caller { user: "app".into() },
+            caller: Caller {
+                user: "app".into(),
+                address: None,
+            },
         });
         self.clients.insert(session, Client::default());
         let hello = v1::Hello {

@@ -234,7 +234,10 @@ impl Rig {
         let session = self.new_session();
         self.input(Input::ClientOpened {
             session,
-            caller: Caller { user: "app".into() },
+            caller: Caller {
+                user: "app".into(),
+                address: None,
+            },
         });
         self.call(
             session,

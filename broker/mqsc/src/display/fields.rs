@@ -51,7 +51,7 @@ pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
                 Domain::Flag { .. } => Shape::Flag,
                 Domain::Choice(choices) => Shape::Choice(choices),
                 Domain::ChoiceOrNumber { choices, .. } => Shape::ChoiceOrNumber(choices),
-                Domain::Names { .. } => Shape::List,
+                Domain::Names { .. } | Domain::Choices(_) => Shape::List,
                 _ => Shape::Text,
             },
         })

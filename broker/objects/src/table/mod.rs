@@ -1,13 +1,16 @@
 //! Every attribute, declared once, and the kinds of object that take it.
 //!
-//! To add one: declare it, list it under its kinds, read it in `config.rs`, take it out of
+//! To add one: declare it, list it under its kinds, read it in `config/`, take it out of
 //! `not_offered.rs`, and regenerate the reference page with `UPDATE_DOCS=1 cargo test`.
+
+mod channels;
 
 use ferrymq_proto::{MAX_BODY_BYTES, TriggerMessage, v1::ObjectType};
 
+pub(crate) use self::channels::*;
 use crate::{
     Attribute, Domain, Kind,
-    Role::{Live, Required, Stamp, Subtype},
+    Role::{Live, Stamp},
 };
 
 /// What the table says of one [`Kind`].
@@ -27,7 +30,10 @@ pub(crate) const fn entry(kind: Kind) -> &'static Entry {
         Kind::RemoteQueue => &QREMOTE,
         Kind::ModelQueue => &QMODEL,
         Kind::Sender => &SENDER,
+        Kind::Server => &SERVER,
         Kind::Receiver => &RECEIVER,
+        Kind::Requester => &REQUESTER,
+        Kind::ServerConnection => &SERVER_CONNECTION,
         Kind::Listener => &LISTENER,
         Kind::Process => &PROCESS,
         Kind::Namelist => &NAMELIST,
@@ -40,8 +46,8 @@ const QMGR: Entry = Entry {
     noun: "queue manager",
     template: None,
     attributes: &[
-        ALTDATE, ALTTIME, CCSID, DEADQ, DEFXMITQ, DESCR, MAXHANDS, QMGR_MAXMSGL, MAXPROPL,
-        MAXUMSGS, PERFMEV, QMID, QMNAME, TRIGINT,
+        ACTCHL, ALTDATE, ALTTIME, CCSID, DEADQ, DEFXMITQ, DESCR, MAXCHL, MAXHANDS, QMGR_MAXMSGL,
+        MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, TRIGINT,
     ],
 };
 
@@ -92,35 +98,12 @@ const QREMOTE: Entry = Entry {
 };
 
 #[rustfmt::skip]
-const SENDER: Entry = Entry {
-    object_type: ObjectType::Channel,
-    noun: "sender channel",
-    template: Some("SYSTEM.DEF.SENDER"),
-    attributes: &[
-        channel_type(&["SDR"]), ALTDATE, ALTTIME, BATCHSZ, CONNAME, DESCR, DISCINT, SENDER_HBINT,
-        LONGRTY, LONGTMR, CHANNEL_MAXMSGL, NPMSPEED, SHORTRTY, SHORTTMR, TRPTYPE, SENDER_USEDLQ,
-        SENDER_XMITQ,
-    ],
-};
-
-#[rustfmt::skip]
-const RECEIVER: Entry = Entry {
-    object_type: ObjectType::Channel,
-    noun: "receiver channel",
-    template: Some("SYSTEM.DEF.RECEIVER"),
-    attributes: &[
-        channel_type(&["RCVR"]), ALTDATE, ALTTIME, BATCHSZ, DESCR, RECEIVER_HBINT,
-        CHANNEL_MAXMSGL, MRRTY, MRTMR, NPMSPEED, TRPTYPE, RECEIVER_USEDLQ,
-    ],
-};
-
-#[rustfmt::skip]
 const LISTENER: Entry = Entry {
     object_type: ObjectType::Listener,
     noun: "listener",
     template: Some("SYSTEM.DEFAULT.LISTENER.TCP"),
     attributes: &[
-        ALTDATE, ALTTIME, CONTROL, DESCR, IPADDR, PORT, TRPTYPE,
+        ALTDATE, ALTTIME, CONTROL, DESCR, IPADDR, PORT, LISTENER_TRPTYPE,
     ],
 };
 
@@ -173,6 +156,12 @@ pub(crate) const DEADQ: Attribute = Attribute::new("DEADQ", Domain::QueueName)
     .means("The queue for messages that cannot be delivered. Blank: channels hold them.");
 pub(crate) const DEFXMITQ: Attribute = Attribute::new("DEFXMITQ", Domain::QueueName)
     .means("The transmission queue for queue managers that have no other route.");
+pub(crate) const MAXCHL: Attribute = Attribute::number("MAXCHL", 1..=MAX, 10_000).means(
+    "The most channel instances that are neither INACTIVE nor STOPPED; MaxChannels in qm.ini. \
+     Clients on a SVRCONN count, but never keep a message channel out.",
+);
+pub(crate) const ACTCHL: Attribute = Attribute::number("ACTCHL", 1..=MAX, 10_000)
+    .means("The most of those that are connected at once; MaxActiveChannels in qm.ini.");
 pub(crate) const MAXHANDS: Attribute = Attribute::number("MAXHANDS", 0..=MAX, 256)
     .means("The most handles that one connection may have open.");
 pub(crate) const QMGR_MAXMSGL: Attribute =
@@ -323,61 +312,6 @@ pub(crate) const NAMCOUNT: Attribute = Attribute::number("NAMCOUNT", 0..=MAX_NAM
     .is(Stamp)
     .means("How many names it holds.");
 
-// Channels
-
-const fn channel_type(only: &'static [&'static str; 1]) -> Attribute {
-    Attribute::choice("CHLTYPE", only)
-        .is(Subtype)
-        .means("The channel's type, which cannot change.")
-}
-
-const TRPTYPE: Attribute = Attribute::choice("TRPTYPE", &["TCP"])
-    .means("TCP stands for the default transport: channels use QUIC, on the UDP port.");
-pub(crate) const BATCHSZ: Attribute = Attribute::number("BATCHSZ", 1..=9_999, 50)
-    .means("The most messages in a batch. The lower of the two ends' values applies.");
-pub(crate) const CHANNEL_MAXMSGL: Attribute =
-    Attribute::number("MAXMSGL", 0..=LONGEST_MESSAGE, FOUR_MIB).means(
-        "The longest message, in bytes; 0 means the queue manager's MAXMSGL. \
-         The lower of the two ends' values applies.",
-    );
-pub(crate) const NPMSPEED: Attribute = Attribute::choice("NPMSPEED", &["FAST", "NORMAL"]).means(
-    "With FAST at both ends, non-persistent messages wait for no disk, \
-     and may be lost when the link fails.",
-);
-
-pub(crate) const CONNAME: Attribute = Attribute::new("CONNAME", Domain::ConnectionNames)
-    .is(Required)
-    .means("Where the partner listens; the port is 1414 if left out. A list is tried in order.");
-pub(crate) const SENDER_XMITQ: Attribute = Attribute::new("XMITQ", Domain::QueueName)
-    .is(Required)
-    .means("The transmission queue whose messages it sends.");
-pub(crate) const DISCINT: Attribute = Attribute::number("DISCINT", 0..=MAX_SECONDS, 6_000)
-    .means("Idle seconds before it disconnects; 0 means never. The next message starts it again.");
-const HBINT: Attribute = Attribute::number("HBINT", 0..=MAX_SECONDS, 300);
-pub(crate) const SENDER_HBINT: Attribute = HBINT
-    .means("The most seconds between heartbeats. A dead link is noticed in seconds regardless.");
-const RECEIVER_HBINT: Attribute =
-    HBINT.means("Has no effect at this end: a dead link is noticed in seconds regardless.");
-pub(crate) const SHORTRTY: Attribute = Attribute::number("SHORTRTY", 0..=MAX, 10)
-    .means("How many times it redials under SHORTTMR, before going on to LONGRTY.");
-pub(crate) const SHORTTMR: Attribute = Attribute::number("SHORTTMR", 0..=MAX_SECONDS, 3)
-    .means("The most seconds between short retries. The wait starts at 100 ms and grows.");
-pub(crate) const LONGRTY: Attribute = Attribute::number("LONGRTY", 0..=MAX, MAX)
-    .means("How many times it redials under LONGTMR, before it stops.");
-pub(crate) const LONGTMR: Attribute = Attribute::number("LONGTMR", 0..=MAX_SECONDS, 3)
-    .means("The most seconds between long retries.");
-const USEDLQ: Attribute = Attribute::choice("USEDLQ", &["YES", "NO"]);
-pub(crate) const SENDER_USEDLQ: Attribute =
-    USEDLQ.means("Whether a message too long for the channel is dead-lettered, or holds it up.");
-pub(crate) const RECEIVER_USEDLQ: Attribute = USEDLQ
-    .means("Whether a message that cannot be delivered is dead-lettered, or holds the channel up.");
-pub(crate) const MRRTY: Attribute = Attribute::number("MRRTY", 0..=MAX, 10).means(
-    "A message for a full or put-inhibited queue is dead-lettered \
-     after this many times MRTMR without progress.",
-);
-pub(crate) const MRTMR: Attribute = Attribute::number("MRTMR", 0..=MAX, 1_000)
-    .means("The milliseconds that each of MRRTY's retries stands for.");
-
 // Listeners
 
 pub(crate) const CONTROL: Attribute =
@@ -385,5 +319,7 @@ pub(crate) const CONTROL: Attribute =
         .means("With QMGR or STARTONLY, it starts whenever the queue manager does.");
 pub(crate) const IPADDR: Attribute =
     Attribute::new("IPADDR", Domain::Host).means("The address to listen on. Blank means all.");
-pub(crate) const PORT: Attribute = Attribute::number("PORT", 0..=65_535, 0)
-    .means("The port, on UDP for channels and on TCP for clients; 0 means 1414.");
+pub(crate) const PORT: Attribute =
+    Attribute::number("PORT", 0..=65_535, 0).means("The port, on both UDP and TCP; 0 means 1414.");
+const LISTENER_TRPTYPE: Attribute = Attribute::choice("TRPTYPE", &["TCP"])
+    .means("TCP stands for both transports: QUIC on UDP, and TLS on TCP.");

@@ -1,9 +1,14 @@
 //! Definitions in the types that the rest of the queue manager works with.
 
+mod channels;
+
 use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use ferrymq_proto::{ConnectionName, QueueManagerName, QueueName};
+use ferrymq_proto::{ConnectionName, QueueManagerName, QueueName, link::ChannelType};
 
+pub use self::channels::{
+    ChannelEnd, ChannelLimits, ReceiverConfig, SenderConfig, ServerConnectionConfig,
+};
 use crate::{Attribute, Kind, Value, table::*};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,8 +19,11 @@ pub enum Config {
     RemoteQueue(RemoteQueueConfig),
     /// What it says reaches the engine through [`Catalog::instantiate`](crate::Catalog::instantiate).
     ModelQueue,
+    /// Any type of channel that sends.
     Sender(SenderConfig),
+    /// Any type of channel that receives.
     Receiver(ReceiverConfig),
+    ServerConnection(ServerConnectionConfig),
     Listener(ListenerConfig),
     Process(ProcessConfig),
     Namelist,
@@ -24,6 +32,8 @@ pub enum Config {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueManagerConfig {
     pub max_message_length: u32,
+    pub max_channels: u32,
+    pub max_active_channels: u32,
     pub max_handles: u32,
     pub max_uncommitted: u32,
     pub default_transmission_queue: Option<QueueName>,
@@ -112,41 +122,6 @@ pub struct RemoteQueueConfig {
     pub transmission_queue: Option<QueueName>,
 }
 
-/// What one end of a channel brings to the negotiation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ChannelLimits {
-    pub batch_messages: u32,
-    /// 0 means the queue manager's limit.
-    pub message_bytes: u32,
-    pub fast: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SenderConfig {
-    /// For [`ConnectionName::parse_list`]. Empty only on the template.
-    pub connection_name: String,
-    /// `None` only on the template.
-    pub transmission_queue: Option<QueueName>,
-    pub limits: ChannelLimits,
-    /// It may be zero.
-    pub heartbeat: Duration,
-    pub disconnect_after: Option<Duration>,
-    pub short_retry_count: u32,
-    pub short_retry_interval: Duration,
-    pub long_retry_count: u32,
-    pub long_retry_interval: Duration,
-    pub use_dead_letter_queue: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ReceiverConfig {
-    pub limits: ChannelLimits,
-    pub use_dead_letter_queue: bool,
-    /// Times `retry_interval`, how long a full or put-inhibited queue may make no progress.
-    pub retry_count: u32,
-    pub retry_interval: Duration,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListenerConfig {
     pub port: u16,
@@ -172,6 +147,8 @@ impl Config {
         match kind {
             Kind::QueueManager => Self::QueueManager(QueueManagerConfig {
                 max_message_length: values.number(QMGR_MAXMSGL),
+                max_channels: values.number(MAXCHL),
+                max_active_channels: values.number(ACTCHL),
                 max_handles: values.number(MAXHANDS),
                 max_uncommitted: values.number(MAXUMSGS),
                 default_transmission_queue: values.name(DEFXMITQ),
@@ -214,24 +191,11 @@ impl Config {
                 queue_manager: values.name(RQMNAME),
                 transmission_queue: values.name(QREMOTE_XMITQ),
             }),
-            Kind::Sender => Self::Sender(SenderConfig {
-                connection_name: values.text(CONNAME).to_owned(),
-                transmission_queue: values.name(SENDER_XMITQ),
-                limits: values.channel_limits(),
-                heartbeat: values.seconds(SENDER_HBINT),
-                disconnect_after: Some(values.seconds(DISCINT)).filter(|idle| !idle.is_zero()),
-                short_retry_count: values.number(SHORTRTY),
-                short_retry_interval: values.seconds(SHORTTMR),
-                long_retry_count: values.number(LONGRTY),
-                long_retry_interval: values.seconds(LONGTMR),
-                use_dead_letter_queue: values.text(SENDER_USEDLQ) == "YES",
-            }),
-            Kind::Receiver => Self::Receiver(ReceiverConfig {
-                limits: values.channel_limits(),
-                use_dead_letter_queue: values.text(RECEIVER_USEDLQ) == "YES",
-                retry_count: values.number(MRRTY),
-                retry_interval: values.milliseconds(MRTMR),
-            }),
+            Kind::Sender => Self::Sender(values.sender(ChannelType::Sender)),
+            Kind::Server => Self::Sender(values.sender(ChannelType::Server)),
+            Kind::Receiver => Self::Receiver(values.receiver(ChannelType::Receiver)),
+            Kind::Requester => Self::Receiver(values.receiver(ChannelType::Requester)),
+            Kind::ServerConnection => Self::ServerConnection(values.server_connection()),
             Kind::Listener => Self::Listener(ListenerConfig {
                 port: match values.number(PORT) {
                     0 => ConnectionName::DEFAULT_PORT,
@@ -295,14 +259,6 @@ impl Values<'_> {
         }
     }
 
-    fn channel_limits(&self) -> ChannelLimits {
-        ChannelLimits {
-            batch_messages: self.number(BATCHSZ),
-            message_bytes: self.number(CHANNEL_MAXMSGL),
-            fast: self.text(NPMSPEED) == "FAST",
-        }
-    }
-
     fn number<N: TryFrom<i64>>(&self, attribute: Attribute) -> N {
         let number = self.0[attribute.keyword()].as_number();
         let number = number.and_then(|number| N::try_from(number).ok());
@@ -333,9 +289,11 @@ impl Values<'_> {
         self.0[attribute.keyword()] == Value::Flag(true)
     }
 
+    /// Blank if this kind lacks the attribute.
     fn text(&self, attribute: Attribute) -> &str {
-        match &self.0[attribute.keyword()] {
-            Value::Text(text) => text,
+        match self.0.get(attribute.keyword()) {
+            None => "",
+            Some(Value::Text(text)) => text,
             _ => unreachable!("the table declares {} as text", attribute.keyword()),
         }
     }
