@@ -30,6 +30,21 @@ impl Backoff {
         *self = Self::new(self.phases[0], self.phases[1]);
     }
 
+    /// How many retries each phase has left.
+    pub fn left(&self, now: Instant) -> [u32; 2] {
+        let mut elapsed = self
+            .failing_since
+            .map_or(Duration::ZERO, |since| now - since);
+        self.phases.map(|phase| {
+            let interval = phase.interval.max(FIRST_DELAY);
+            let used = elapsed.as_millis() / interval.as_millis();
+            elapsed = elapsed.saturating_sub(interval.saturating_mul(phase.count));
+            phase
+                .count
+                .saturating_sub(used.try_into().unwrap_or(u32::MAX))
+        })
+    }
+
     /// The wait after a failure, or `None` once both phases are over. `jitter` lies in `0..=1`.
     pub fn next_delay(&mut self, now: Instant, jitter: f64) -> Option<Duration> {
         let mut elapsed = now - *self.failing_since.get_or_insert(now);
@@ -77,6 +92,15 @@ mod tests {
         assert_eq!(delays(&mut backoff, 0.0), expected);
         backoff.refill();
         assert_eq!(delays(&mut backoff, 1.0)[..3], [50, 100, 150]);
+    }
+
+    #[test]
+    fn the_short_retries_are_counted_down_before_the_long() {
+        let (mut backoff, now) = (Backoff::new(retry(4, 300), retry(2, 1000)), Instant::now());
+        assert_eq!(backoff.left(now), [4, 2]);
+        backoff.next_delay(now, 0.0);
+        assert_eq!(backoff.left(now + Duration::from_millis(650)), [2, 2]);
+        assert_eq!(backoff.left(now + Duration::from_millis(2300)), [0, 1]);
     }
 
     #[test]

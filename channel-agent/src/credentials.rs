@@ -7,9 +7,9 @@ use ring::hmac;
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
     client::Resumption,
-    crypto::CryptoProvider,
+    crypto::{CryptoProvider, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::{NoServerSessionStorage, WebPkiClientVerifier},
+    server::{NoServerSessionStorage, WebPkiClientVerifier, danger::ClientCertVerifier},
     sign::{CertifiedKey, SingleCertAndKey},
     version::TLS13,
 };
@@ -64,18 +64,20 @@ impl Credentials {
     }
 
     pub fn holder(&self) -> Result<Holder, Error> {
-        let certificate = self.certified.end_entity_cert();
-        Holder::of(certificate.map_err(|error| unusable("certificate", error))?)
+        Holder::of(self.certificate()?)
     }
 
-    /// TLS 1.3 for callers with a trusted certificate. Resumption would skip that check, so it is off.
+    /// TLS 1.3 for callers with a trusted certificate.
     pub fn server_config(&self, alpn: &[u8]) -> Result<ServerConfig, Error> {
-        let verifier = WebPkiClientVerifier::builder_with_provider(
-            self.authorities.clone(),
-            self.provider.clone(),
-        )
-        .build()
-        .map_err(|error| unusable("CA certificate", error))?;
+        self.server_config_with(self.verifier(&self.authorities)?, alpn)
+    }
+
+    /// Resumption would skip `verifier`, so it is off.
+    pub(crate) fn server_config_with(
+        &self,
+        verifier: Arc<dyn ClientCertVerifier>,
+        alpn: &[u8],
+    ) -> Result<ServerConfig, Error> {
         let mut config = ServerConfig::builder_with_provider(self.provider.clone())
             .with_protocol_versions(&[&TLS13])
             .map_err(|error| unusable("TLS configuration", error))?
@@ -99,6 +101,29 @@ impl Credentials {
         Ok(config)
     }
 
+    pub(crate) fn certificate(&self) -> Result<&CertificateDer<'_>, Error> {
+        let certificate = self.certified.end_entity_cert();
+        certificate.map_err(|error| unusable("certificate", error))
+    }
+
+    pub(crate) fn signature_algorithms(&self) -> WebPkiSupportedAlgorithms {
+        self.provider.signature_verification_algorithms
+    }
+
+    /// Accepts the queue managers that a trusted CA certifies.
+    pub(crate) fn partner_verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+        self.verifier(&self.authorities)
+    }
+
+    fn verifier(
+        &self,
+        authorities: &Arc<RootCertStore>,
+    ) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+        WebPkiClientVerifier::builder_with_provider(authorities.clone(), self.provider.clone())
+            .build()
+            .map_err(|error| unusable("CA certificate", error))
+    }
+
     /// A secret that depends only on the private key and `purpose`.
     pub(crate) fn derive(&self, purpose: &str) -> hmac::Tag {
         hmac::sign(&self.seed, purpose.as_bytes())
@@ -117,7 +142,7 @@ impl Holder {
     /// The organizational unit of an administrator's certificate.
     pub const ADMINISTRATOR_UNIT: &str = "FerryMQ administrator";
 
-    /// It only reads the certificate, which TLS must have verified.
+    /// It only reads the certificate, and does not say whether to believe it.
     pub fn of(certificate: &CertificateDer<'_>) -> Result<Self, Error> {
         let (_, parsed) = X509Certificate::from_der(certificate)
             .map_err(|error| unusable("certificate", error))?;

@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     port::Session,
-    protocol::{Ending, Machine, SILENCE_LIMIT, StopMode, decode_frame, encode_frame},
+    protocol::{Ending, Frame, Machine, SILENCE_LIMIT, StopMode, decode_frame, encode_frame},
     status::LinkStatus,
 };
 
@@ -45,6 +45,7 @@ struct Output<W> {
     unflushed: bool,
     /// Written, and not yet counted in the status.
     written: u64,
+    frames: u64,
 }
 
 impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
@@ -54,6 +55,7 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
             buffer: BytesMut::new(),
             unflushed: false,
             written: 0,
+            frames: 0,
         };
         Self {
             reader,
@@ -62,19 +64,28 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
         }
     }
 
-    /// Feeds `machine` the first frame, which must come before its session can be opened.
-    pub async fn greet(&mut self, machine: &mut impl Machine) -> io::Result<()> {
-        let first_frame = async {
+    /// For the frames that come before a machine's.
+    pub async fn send(&mut self, frame: &Frame) -> io::Result<()> {
+        let Output { writer, buffer, .. } = &mut self.output;
+        encode_frame(frame, buffer);
+        let sending = async {
+            writer.write_all_buf(buffer).await?;
+            writer.flush().await
+        };
+        timeout(SILENCE_LIMIT, sending).await?
+    }
+
+    /// For the frames that come before a machine's.
+    pub async fn receive(&mut self) -> io::Result<Result<Frame, Error>> {
+        let receiving = async {
             loop {
-                match decode_frame(&mut self.input) {
-                    Ok(Some(frame)) => break machine.on_frame(frame, Instant::now()),
-                    Ok(None) => read(&mut self.reader, &mut self.input).await?,
-                    Err(error) => break machine.fail(error),
+                match decode_frame(&mut self.input).transpose() {
+                    Some(decoded) => return Ok(decoded),
+                    None => read(&mut self.reader, &mut self.input).await?,
                 };
             }
-            Ok(())
         };
-        timeout(SILENCE_LIMIT, first_frame).await?
+        timeout(SILENCE_LIMIT, receiving).await?
     }
 
     /// Runs until `machine` ends or the stream breaks. `observe` sees it after each step.
@@ -95,19 +106,29 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
             while let Ok(event) = session.events.try_recv() {
                 machine.on_event(event, now);
             }
-            self.take_frames(machine, now);
+            let frames_received = self.take_frames(machine, now);
             while let Some(request) = machine.next_request() {
                 (session.submit)(request);
             }
-            self.publish(machine, status, std::mem::take(&mut received));
+            self.publish(
+                machine,
+                status,
+                std::mem::take(&mut received),
+                frames_received,
+            );
             observe(machine);
             if let Some(ending) = machine.ending() {
+                // The queue manager reads it as the session ends.
+                if let Ending::Failed(error) = ending {
+                    status.update(|report| report.problem = Some(error.clone()));
+                }
                 return Ok(ending.clone());
             }
             while self.output.buffer.len() < WRITE_BYTES
                 && let Some(frame) = machine.next_frame()
             {
                 encode_frame(&frame, &mut self.output.buffer);
+                self.output.frames += 1;
             }
             if let Some(next) = machine.deadline()
                 && (next != deadline || timer.is_elapsed())
@@ -141,10 +162,10 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
         }
     }
 
-    /// Sends the last frames of a machine that has ended, and gives the partner time to read them.
-    pub async fn close(mut self, machine: &mut impl Machine) {
+    /// Sends the last frames, and gives the partner time to read them.
+    pub async fn close(mut self, last_words: impl IntoIterator<Item = Frame>) {
         let mut has_last_words = false;
-        while let Some(frame) = machine.next_frame() {
+        for frame in last_words {
             encode_frame(&frame, &mut self.output.buffer);
             has_last_words = true;
         }
@@ -160,20 +181,32 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Driver<R, W> {
         let _ = timeout(FAREWELL_LIMIT, farewell).await;
     }
 
-    fn take_frames(&mut self, machine: &mut impl Machine, now: Instant) {
+    /// Returns how many there were.
+    fn take_frames(&mut self, machine: &mut impl Machine, now: Instant) -> u64 {
+        let mut count = 0;
         while machine.ending().is_none() {
             match decode_frame(&mut self.input) {
                 Ok(Some(frame)) => machine.on_frame(frame, now),
-                Ok(None) => return,
+                Ok(None) => break,
                 Err(error) => machine.fail(error),
             }
+            count += 1;
         }
+        count
     }
 
-    fn publish(&mut self, machine: &impl Machine, status: &LinkStatus, received: usize) {
+    fn publish(
+        &mut self,
+        machine: &impl Machine,
+        status: &LinkStatus,
+        received: usize,
+        frames_received: u64,
+    ) {
         status.update(|report| {
             report.bytes_sent += std::mem::take(&mut self.output.written);
             report.bytes_received += received as u64;
+            report.frames_sent += std::mem::take(&mut self.output.frames);
+            report.frames_received += frames_received;
             report.state = machine.state();
             if report.state != ChannelState::Binding && report.problem.as_ref() != machine.problem()
             {

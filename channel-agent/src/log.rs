@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ferrymq_proto::{Error, Reason, log_ids};
+use ferrymq_proto::{Error, Reason, link::Transport, log_ids};
 use tracing::{info, warn};
 
 const REPEAT_INTERVAL: Duration = Duration::from_secs(60);
@@ -51,10 +51,18 @@ impl Pauses {
     }
 }
 
-pub fn started(channel: &str, partner: &str) {
+pub fn started(channel: &str, partner: &str, transport: Transport) {
+    let transport = transport.keyword();
     info!(
         id = log_ids::CHANNEL_STARTED,
-        channel, partner, "channel started"
+        channel, partner, transport, "channel started"
+    );
+}
+
+pub fn idle(channel: &str, partner: Option<&str>) {
+    info!(
+        id = log_ids::CHANNEL_IDLE,
+        channel, partner, "idle channel closed"
     );
 }
 

@@ -3,27 +3,78 @@
 //! One session serves one connection. Its requests take effect in order. Its events arrive in
 //! order, and each only once what it reports is durable.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
+pub use ferrymq_proto::channel::v1::{Trace, Traced};
 use ferrymq_proto::{
     ChannelName, Error, Message,
-    link::{BatchId, Partner, Position},
+    link::{BatchId, ChannelType, Compression, Partner, Peer, Position, SecretDigest},
 };
 use tokio::sync::mpsc;
 
 use crate::status::LinkStatus;
 
-/// The queue manager, as its channel agents see it.
+/// The queue manager, as its channel agents see it. It alone decides whom to trust.
 pub trait Queues: Send + Sync + 'static {
-    fn sender_session(&self, channel: &ChannelName) -> Session<SenderRequest, SenderEvent>;
+    /// Whether `peer`, which this end dialled, may be at the other end of `channel`.
+    fn vet(&self, channel: &ChannelName, peer: &Peer) -> Reply<()>;
 
-    /// The agent keeps `status` up to date for as long as the session lasts.
-    fn receiver_session(
-        &self,
-        channel: &ChannelName,
-        caller: SocketAddr,
-        status: Arc<LinkStatus>,
-    ) -> Session<ReceiverRequest, ReceiverEvent>;
+    /// What to do with a call from `peer`. What it changes is durable before it replies.
+    fn admit(&self, purpose: Purpose, peer: &Peer) -> Reply<Admission>;
+
+    fn sender_session(&self, opening: Opening) -> Session<SenderRequest, SenderEvent>;
+
+    fn receiver_session(&self, opening: Opening) -> Session<ReceiverRequest, ReceiverEvent>;
+}
+
+pub type Reply<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>;
+
+/// Why a partner calls. The type is that of its own end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Run(ChannelName, ChannelType),
+    Ping(ChannelName, ChannelType),
+    Pair(SecretDigest),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Run(End),
+    /// A sender will dial its own CONNAME.
+    CallBack,
+    /// The ping or the pairing is accepted.
+    Done,
+}
+
+/// This queue manager's end of a channel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct End {
+    pub channel: ChannelName,
+    pub channel_type: ChannelType,
+    /// COMPMSG.
+    pub compression: Vec<Compression>,
+    /// `None` at an end that receives.
+    pub sending: Option<Sending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sending {
+    pub limits: Limits,
+    /// HBINT, or zero if it is unset.
+    pub heartbeat: Duration,
+    /// DISCINT.
+    pub disconnect_after: Option<Duration>,
+}
+
+/// The connection that a session serves.
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub channel: ChannelName,
+    pub peer: Peer,
+    /// The other end dialled.
+    pub called: bool,
+    /// The agent keeps it up to date for as long as the session lasts.
+    pub status: Arc<LinkStatus>,
 }
 
 /// Neither direction blocks: the channel's window bounds both. Dropping it ends the session, which
@@ -37,18 +88,28 @@ pub struct Session<Request, Event> {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SenderRequest {
     /// First, once the partner is authenticated. It fences any older session of the channel.
-    Attach { partner: Partner },
+    Attach {
+        partner: Partner,
+    },
     /// Second, if the resync allows it. Deletes claims up to `position`, which is the partner's
     /// durable one (or the pending reset, once the partner has adopted it), and returns the rest to
     /// the queue.
-    Resume { position: Position, limits: Limits },
+    Resume {
+        position: Position,
+        limits: Limits,
+    },
     /// Lets the queue manager claim this much more, counted by [`Message::footprint`]. It claims
     /// while any credit is left, so it can overdraw by one message.
-    Credit { bytes: u64 },
+    Credit {
+        bytes: u64,
+    },
     /// The partner holds everything up to here on disk. The position must lie in an open claim.
-    Confirm { position: Position },
+    Confirm {
+        position: Position,
+    },
     /// Claims nothing more. Answered by `Drained`.
     Drain,
+    Traced(Traced),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +121,9 @@ pub enum SenderEvent {
     Drained,
     /// Why the next message cannot be sent, or `None` once it can.
     Blocked(Option<Error>),
+    Trace(Trace),
+    /// Asks the agent to settle what is in flight, and close.
+    Quiesce,
     /// The last event: the session was refused or fenced, or broke a rule.
     Ended(Error),
 }
@@ -127,6 +191,8 @@ pub enum ReceiverRequest {
     Adopt { position: Position },
     /// The batch must start at the next sequence number.
     Store(Batch),
+    /// Always answered by `Traced`.
+    Trace(Trace),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -143,6 +209,7 @@ pub enum ReceiverEvent {
     /// Why the next message cannot be placed, or `None` once it was. The queue manager keeps what
     /// it was given, and goes on by itself.
     Paused(Option<Error>),
+    Traced(Traced),
     /// The last event: the session was refused, fenced or stopped, or broke a rule.
     Ended(Error),
 }

@@ -12,7 +12,7 @@ use ferrymq_channel_agent::{port::*, protocol::*};
 use ferrymq_proto::{
     Error, Property, Reason,
     channel::v1::{Confirm, Data, Piece, Start},
-    link::Position,
+    link::{Compression, Position},
     v1::{self, ChannelState},
 };
 use prost::Message as _;
@@ -29,6 +29,7 @@ fn config() -> SenderConfig {
         local: partner("A"),
         channel: "A.B".parse().unwrap(),
         limits: LIMITS,
+        compression: Vec::new(),
         heartbeat: Duration::from_secs(300),
         disconnect_after: None,
         window_bytes: WINDOW_BYTES,
@@ -76,7 +77,7 @@ impl Pair {
         let sender = Sender::new(config, partner("B").name, now);
         Self {
             sender,
-            receiver: Receiver::new(partner("B"), partner("A").name, now),
+            receiver: Receiver::new(partner("B"), partner("A").name, vec![Compression::Lz4], now),
             now,
         }
     }
@@ -173,22 +174,37 @@ fn the_lower_limits_win() {
 }
 
 #[test]
-fn a_hello_that_cannot_be_served_is_refused_with_its_cause() {
-    for (versions, channel_type, reason) in [
-        (7, 1, Reason::VERSION_NOT_SUPPORTED),
-        (1, 2, Reason::WRONG_CHANNEL_TYPE),
+fn compression_that_both_ends_take_shortens_the_frames() {
+    for (offered, agreed) in [
+        (Compression::Lz4, "LZ4FAST"),
+        (Compression::ZlibFast, "NONE"),
     ] {
-        let mut pair = Pair::new(config());
-        let Some(Frame::Hello(mut hello)) = pair.sender.next_frame() else {
-            panic!("no Hello")
-        };
-        (hello.min_version, hello.max_version, hello.channel_type) =
-            (versions, versions, channel_type);
-        pair.receiver.on_frame(Frame::Hello(hello), pair.now);
-        pair.exchange();
-        assert_eq!(failure(&pair.sender).reason(), reason);
-        assert_eq!(requests(&mut pair.receiver), []);
+        let mut pair = Pair::running(SenderConfig {
+            compression: vec![offered],
+            ..config()
+        });
+        let sent = batch(1, 1, [patterned(100_000)]);
+        pair.sender
+            .on_event(SenderEvent::Batch(sent.clone()), pair.now);
+        let frame = pair.sender.next_frame().unwrap();
+        assert_eq!(frame.encoded_len() < 5000, agreed != "NONE");
+        pair.receiver.on_frame(frame, pair.now);
+        assert_eq!(pair.arrived(), sent.parcels);
+        assert_eq!(pair.sender.terms().unwrap().compression, agreed);
+        assert_eq!(pair.receiver.terms(), pair.sender.terms());
     }
+}
+
+#[test]
+fn a_flood_of_traces_is_cut_short_and_an_answer_needs_a_question() {
+    let mut pair = Pair::running(config());
+    (0..1000).for_each(|_| {
+        pair.receiver
+            .on_frame(Frame::Trace(Trace::default()), pair.now)
+    });
+    assert_eq!(requests(&mut pair.receiver).len(), 64);
+    pair.tell_receiver(ReceiverEvent::Traced(Traced::default()));
+    assert!(failure(&pair.sender).cause().contains("Traced out of turn"));
 }
 
 #[test]

@@ -36,6 +36,10 @@ pub struct Peer {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KeyId(pub [u8; 32]);
 
+/// The SHA-256 of a pairing token's secret. The secret itself is never stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SecretDigest(pub [u8; 32]);
+
 /// How one end of a channel reaches the other.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Dialing {

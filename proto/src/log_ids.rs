@@ -32,14 +32,16 @@ log_ids! {
     CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect with the data root's CA and a client certificate that it signed.";
     PARTNER_RECREATED "FMQ1005W" "A channel's partner was deleted and created again, so the channel starts from its first sequence number." "Nothing needs doing, if that was intended.";
     CHANNEL_PAUSED "FMQ1006W" "A channel is connected, but its next message cannot go on. Nothing is lost." "Remove the cause that the line names; the channel then goes on by itself.";
+    PARTNER_PAIRED "FMQ1020I" "A queue manager was paired with this one, and is now trusted by its key." "If that was not intended, run `ferry pair revoke`.";
+    PARTNER_REVOKED "FMQ1021I" "A partner is no longer trusted, and its channels were stopped." "Nothing needs doing.";
     CHANNEL_STARTED "AMQ9002I" "A channel is running." "Nothing needs doing.";
     CHANNEL_ENDED "AMQ9001I" "A channel ended normally." "Nothing needs doing.";
-    HOST_NOT_AVAILABLE "AMQ9202E" "A sender channel cannot reach its partner. Messages wait on the transmission queue while it retries." "Check its CONNAME, that the partner's listener is running, and that firewalls pass UDP on its port.";
+    HOST_NOT_AVAILABLE "AMQ9202E" "A sender channel cannot reach its partner. Messages wait on the transmission queue while it retries." "Check its CONNAME, that the partner's listener is running, and that firewalls pass UDP or TCP on its port.";
     INVALID_DATA "AMQ9207E" "Something that is not the channel protocol arrived, and was discarded." "Find what sends to this port from the address that the line names.";
     CONNECTION_LOST "AMQ9209E" "A channel's connection closed or fell silent. No persistent message is lost, and the sender dials again." "Check the partner and the network, if it keeps happening.";
     CHANNEL_IN_DOUBT "AMQ9507E" "A channel is held, because it has messages in doubt with another partner." "Find out whether they arrived, then run RESOLVE CHANNEL at the sender.";
     CHANNEL_OUT_OF_STEP "AMQ9526E" "A channel is held, because its ends disagree on what has passed." "Work out what was lost or would be repeated, then run RESET CHANNEL at the sender.";
     CHANNEL_IDLE "AMQ9545I" "A channel closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts it.";
-    CERTIFICATE_REFUSED "AMQ9633E" "One end of a channel does not trust the other's certificate." "Check that each end's certificate was signed by a CA that the other trusts.";
+    CERTIFICATE_REFUSED "AMQ9633E" "One end of a channel does not trust the other's certificate." "Pair the two with `ferry pair`, or have each trust the CA that signed the other's certificate.";
     CHANNEL_FAILED "AMQ9999E" "A channel was refused, or ended with an error. No persistent message is lost." "Remove the cause that the line names.";
 }

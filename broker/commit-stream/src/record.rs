@@ -1,8 +1,8 @@
 //! What lasts besides messages. Records are few and small, and all are read at a start.
 
 use ferrymq_proto::{
-    ChannelName, QueueManagerName,
-    link::{BatchId, Partner, Position},
+    ChannelName, QueueManagerName, Timestamp,
+    link::{BatchId, KeyId, Partner, Position, SecretDigest},
     v1,
 };
 
@@ -27,6 +27,14 @@ pub enum Record {
     Confirmed { link: LinkKey, position: Position },
     /// A batch that a sender may have sent.
     Claim { link: LinkKey, claim: Claim },
+    Pairing {
+        partner: QueueManagerName,
+        pairing: Pairing,
+    },
+    Invitation {
+        partner: QueueManagerName,
+        invitation: Invitation,
+    },
     /// A named client's last operation that took effect.
     ClientOperation {
         client: ClientKey,
@@ -43,6 +51,8 @@ pub enum RecordKey {
     Confirmed(LinkKey),
     /// By the claim's first sequence number.
     Claim(LinkKey, u64),
+    Pairing(QueueManagerName),
+    Invitation(QueueManagerName),
     ClientOperation(ClientKey),
 }
 
@@ -71,10 +81,33 @@ pub struct Operation {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ChannelControl {
     pub stopped: bool,
+    /// A requester that keeps its channel connected.
+    pub requesting: bool,
     /// The only partner that this sender may serve.
     pub bound_to: Option<QueueManagerName>,
     /// The position that both ends adopt at the next start.
     pub reset: Option<Position>,
+}
+
+/// A partner that is trusted by its key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pairing {
+    pub key: KeyId,
+    pub since: Timestamp,
+    /// The pairing made channels to and from it.
+    pub channels: bool,
+    /// Those that it may use cluster channels in.
+    pub clusters: Vec<String>,
+    /// Its token, until it shows that it heard the outcome. Meanwhile it may join with it again.
+    pub token: Option<SecretDigest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invitation {
+    pub token: SecretDigest,
+    pub expires: Timestamp,
+    /// `None` for a pairing with channels of its own.
+    pub cluster: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +135,8 @@ impl Record {
             Self::Received { link, .. } => RecordKey::Received(link.clone()),
             Self::Confirmed { link, .. } => RecordKey::Confirmed(link.clone()),
             Self::Claim { link, claim } => RecordKey::Claim(link.clone(), claim.first_sequence),
+            Self::Pairing { partner, .. } => RecordKey::Pairing(partner.clone()),
+            Self::Invitation { partner, .. } => RecordKey::Invitation(partner.clone()),
             Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
         }
     }

@@ -28,7 +28,7 @@ pub struct Engine {
 pub struct Options {
     /// For message and batch ids. It must differ at every start.
     pub seed: u64,
-    /// Whether sender channels may dial.
+    /// Whether channels may dial.
     pub services: bool,
 }
 
@@ -44,6 +44,9 @@ impl Engine {
             match record {
                 Record::Object { object, queue } => {
                     state.install(Definition::from_object(object)?, *queue)?
+                }
+                Record::Pairing { .. } | Record::Invitation { .. } => {
+                    state.partners.restore(record.clone())
                 }
                 Record::ClientOperation { client, operation } => {
                     state.named_clients.restore(client.clone(), *operation)
@@ -85,6 +88,7 @@ impl Engine {
                 Timer::RetryLoads(queue) => self.state.queues.retry_loads(queue),
                 Timer::Trigger(queue) => self.state.retry_trigger(queue),
                 Timer::Receiver(_) => self.state.queues.make_room(),
+                Timer::Traces => self.channels.advance_traces(&mut self.state),
                 Timer::Sweep => {
                     self.state.sweep_scheduled = false;
                     if self.state.queues.start_sweeps(now.wall) {
@@ -156,13 +160,13 @@ impl Engine {
     /// has the senders finish what they have sent.
     pub fn quiesce(&mut self) {
         self.state.quiescing = true;
-        self.channels.stop_agents(&mut self.state, false);
+        self.channels.stop_all(&mut self.state, false);
         self.state.queues.stir_all();
     }
 
     /// Whether ending now would undo no client's work and cut off no sender.
     pub fn is_quiet(&self) -> bool {
-        !self.channels.has_agents() && !self.connections.values().any(Connection::has_open_work)
+        self.channels.is_quiet() && !self.connections.values().any(Connection::has_open_work)
     }
 
     /// Ends every session. Replies to what they have done still reach them first.
@@ -177,7 +181,7 @@ impl Engine {
         for (_, connection) in self.connections.drain() {
             connection.end(&mut self.state, Some(error.clone()));
         }
-        self.channels.stop_agents(&mut self.state, true);
+        self.channels.stop_all(&mut self.state, true);
         self.channels.end_receivers(&mut self.state, &error);
     }
 
@@ -202,15 +206,12 @@ impl Engine {
             Input::ClientEnded { session, error } => {
                 connections.remove(&session)?.end(state, error)
             }
-            Input::SenderOpened { session, channel } => channels.open_sender(session, channel),
+            Input::SenderOpened { session, opening } => {
+                channels.open_sender(state, session, opening)
+            }
             Input::Sender { session, request } => channels.sender_request(state, session, request),
-            Input::ReceiverOpened {
-                session,
-                channel,
-                caller,
-                status,
-            } => {
-                channels.open_receiver(state, session, channel, caller, status);
+            Input::ReceiverOpened { session, opening } => {
+                channels.open_receiver(state, session, opening)
             }
             Input::Receiver { session, request } => {
                 channels.receiver_request(state, session, request)

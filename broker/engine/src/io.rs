@@ -1,14 +1,15 @@
 //! What goes into the engine and what comes out.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use ferrymq_channel_agent::{
-    port::{Limits, ReceiverEvent, ReceiverRequest, SenderEvent, SenderRequest},
+    AgentSettings,
+    port::{Opening, ReceiverEvent, ReceiverRequest, SenderEvent, SenderRequest},
     status::LinkStatus,
 };
 use ferrymq_commit_stream::{Load, Loaded, StreamPosition};
-use ferrymq_objects::SenderConfig;
-use ferrymq_proto::{ChannelName, Error, Timestamp, v1};
+
+use ferrymq_proto::{Error, Timestamp, v1};
 
 use crate::{Caller, ClientEvent};
 
@@ -16,7 +17,7 @@ use crate::{Caller, ClientEvent};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionId(pub u64);
 
-/// One start of a sender channel, over all the connections that it dials.
+/// One start of a sender or a requester, over all the connections that it dials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentId(pub u64);
 
@@ -50,7 +51,7 @@ pub enum Input {
     },
     SenderOpened {
         session: SessionId,
-        channel: ChannelName,
+        opening: Opening,
     },
     Sender {
         session: SessionId,
@@ -58,9 +59,7 @@ pub enum Input {
     },
     ReceiverOpened {
         session: SessionId,
-        channel: ChannelName,
-        caller: SocketAddr,
-        status: Arc<LinkStatus>,
+        opening: Opening,
     },
     Receiver {
         session: SessionId,
@@ -95,13 +94,13 @@ pub enum Output {
     /// Answer with [`Input::AgentExited`] when it has ended.
     StartAgent {
         agent: AgentId,
-        channel: ChannelName,
-        config: Box<SenderConfig>,
-        limits: Limits,
+        settings: Box<AgentSettings>,
         status: Arc<LinkStatus>,
     },
     StopAgent {
         agent: AgentId,
         force: bool,
     },
+    /// Has it dial now, if it is waiting to.
+    HurryAgent(AgentId),
 }

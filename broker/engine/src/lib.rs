@@ -21,6 +21,7 @@ mod ids;
 mod io;
 mod journal;
 mod outbox;
+mod partners;
 mod placing;
 mod queue;
 mod redefining;

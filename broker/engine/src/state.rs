@@ -5,7 +5,7 @@ use ferrymq_proto::{Error, Reason, link::Partner};
 
 use crate::{
     Now, client::NamedClients, definitions::Definitions, ids::Ids, journal::Journal,
-    outbox::Outbox, queue::Queues, timers::Timers,
+    outbox::Outbox, partners::Partners, queue::Queues, timers::Timers,
 };
 
 pub struct State {
@@ -16,6 +16,7 @@ pub struct State {
     pub definitions: Definitions,
     pub queues: Queues,
     pub named_clients: NamedClients,
+    pub partners: Partners,
     pub outbox: Outbox,
     pub timers: Timers,
     pub sweep_scheduled: bool,
@@ -24,6 +25,8 @@ pub struct State {
     /// Set while puts are refused for lack of disk space.
     pub disk_shortage: Option<Error>,
     pub quiescing: bool,
+    /// The instances of message channels that count towards MAXCHL.
+    pub message_channels: u32,
 }
 
 impl State {
@@ -36,12 +39,14 @@ impl State {
             definitions: Definitions::new(&identity.name),
             queues: Queues::new(Journal::new(position)),
             named_clients: NamedClients::default(),
+            partners: Partners::default(),
             outbox: Outbox::new(position),
             timers: Timers::default(),
             sweep_scheduled: false,
             due_triggers: Vec::new(),
             disk_shortage: None,
             quiescing: false,
+            message_channels: 0,
             identity,
         }
     }

@@ -8,7 +8,7 @@ use crate::SessionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
-    /// A get's wait on this queue is over. The number tells one get from another.
+    /// The wait of a get or a batch on this queue is over. The number tells one from another.
     Wait(QueueId, u64),
     /// Reads of this queue failed, and may be tried again.
     RetryLoads(QueueId),
@@ -16,6 +16,8 @@ pub enum Timer {
     Trigger(QueueId),
     /// A paused receiver has been patient for long enough.
     Receiver(SessionId),
+    /// Route traces that wait for a channel are looked at.
+    Traces,
     /// Queues are checked for expired messages.
     Sweep,
 }

@@ -21,12 +21,10 @@ fn receiving_site(attributes: &str) -> Rig {
 }
 
 fn attach_receiver(rig: &mut Rig) -> SessionId {
-    let (session, channel) = (rig.new_session(), "A.B".parse().unwrap());
+    let session = rig.new_session();
     rig.input(Input::ReceiverOpened {
         session,
-        channel,
-        caller: ([127, 0, 0, 1], 1).into(),
-        status: Arc::default(),
+        opening: opening("A.B", peer("A"), true),
     });
     rig.input(Input::Receiver {
         session,

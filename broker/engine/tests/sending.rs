@@ -59,7 +59,7 @@ fn attach_sender(rig: &mut Rig, partner: Partner) -> (SessionId, SenderEvent) {
     let session = rig.new_session();
     rig.input(Input::SenderOpened {
         session,
-        channel: "A.B".parse().unwrap(),
+        opening: opening("A.B", peer(partner.name.as_str()), false),
     });
     (
         session,

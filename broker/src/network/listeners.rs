@@ -92,6 +92,10 @@ impl Listeners {
         }
     }
 
+    pub fn site(&self) -> Arc<Site> {
+        self.site.clone()
+    }
+
     /// False under `--no-services`.
     pub fn enabled(&self) -> bool {
         self.enabled

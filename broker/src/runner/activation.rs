@@ -226,11 +226,10 @@ impl Activation {
                 Output::Load(load) => self.disk.load(load),
                 Output::StartAgent {
                     agent,
-                    channel,
-                    config,
-                    limits,
+                    settings,
                     status,
-                } => agents.start(agent, channel, *config, limits, status),
+                } => agents.start(agent, *settings, status),
+                Output::HurryAgent(agent) => agents.hurry(agent),
                 Output::StopAgent { agent, force } => agents.stop(agent, force),
                 Output::Client(session, _)
                 | Output::Sender(session, _)

@@ -1,15 +1,17 @@
-//! Runs the sender agents that the engine asks for.
+//! Runs the channel agents that the engine asks for.
 
 use std::sync::Arc;
 
 use ferrymq_channel_agent::{
-    Retry, SenderExit, SenderSettings, Site, StopMode, port::Limits, run_sender, status::LinkStatus,
+    AgentControls, AgentExit, AgentSettings, Site, StopMode, run_agent, status::LinkStatus,
 };
 use ferrymq_engine::{AgentId, Input};
-use ferrymq_objects::SenderConfig;
-use ferrymq_proto::ChannelName;
+
 use rustc_hash::FxHashMap;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+};
 
 use super::EngineHandle;
 
@@ -17,8 +19,8 @@ use super::EngineHandle;
 pub struct Agents {
     site: Arc<Site>,
     engine: Arc<EngineHandle>,
-    stops: FxHashMap<AgentId, watch::Sender<Option<StopMode>>>,
-    tasks: JoinSet<(AgentId, SenderExit)>,
+    controls: FxHashMap<AgentId, (watch::Sender<Option<StopMode>>, Arc<Notify>)>,
+    tasks: JoinSet<(AgentId, AgentExit)>,
 }
 
 impl Agents {
@@ -26,48 +28,36 @@ impl Agents {
         Self {
             site,
             engine: Arc::new(engine),
-            stops: FxHashMap::default(),
+            controls: FxHashMap::default(),
             tasks: JoinSet::new(),
         }
     }
 
-    pub fn start(
-        &mut self,
-        agent: AgentId,
-        channel: ChannelName,
-        config: SenderConfig,
-        limits: Limits,
-        status: Arc<LinkStatus>,
-    ) {
-        let settings = SenderSettings {
-            channel,
-            connection_name: config.end.dialing.connection_name,
-            limits,
-            heartbeat: config.heartbeat,
-            disconnect_after: config.disconnect_after,
-            short_retry: Retry {
-                count: config.short_retry_count,
-                interval: config.short_retry_interval,
-            },
-            long_retry: Retry {
-                count: config.long_retry_count,
-                interval: config.long_retry_interval,
-            },
+    pub fn start(&mut self, agent: AgentId, settings: AgentSettings, status: Arc<LinkStatus>) {
+        let ((stop, stopped), hurry) = (watch::channel(None), Arc::new(Notify::new()));
+        let controls = AgentControls {
+            stop: stopped,
+            hurry: hurry.clone(),
         };
-        let (stop, stopped) = watch::channel(None);
-        let sending = run_sender(
+        let running = run_agent(
             self.site.clone(),
             settings,
             self.engine.clone(),
             status,
-            stopped,
+            controls,
         );
-        self.stops.insert(agent, stop);
-        self.tasks.spawn(async move { (agent, sending.await) });
+        self.controls.insert(agent, (stop, hurry));
+        self.tasks.spawn(async move { (agent, running.await) });
+    }
+
+    pub fn hurry(&self, agent: AgentId) {
+        if let Some((_, hurry)) = self.controls.get(&agent) {
+            hurry.notify_one();
+        }
     }
 
     pub fn stop(&self, agent: AgentId, force: bool) {
-        if let Some(stop) = self.stops.get(&agent) {
+        if let Some((stop, _)) = self.controls.get(&agent) {
             stop.send_modify(|mode| {
                 *mode = Some(if force {
                     StopMode::Force
@@ -83,10 +73,10 @@ impl Agents {
         let joined = self.tasks.join_next().await?;
         let (agent, exit) =
             joined.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()));
-        self.stops.remove(&agent);
+        self.controls.remove(&agent);
         let failure = match exit {
-            SenderExit::RetriesExhausted(failure) => Some(failure),
-            SenderExit::Stopped | SenderExit::Idle => None,
+            AgentExit::RetriesExhausted(failure) => Some(failure),
+            AgentExit::Stopped | AgentExit::Idle => None,
         };
         Some(Input::AgentExited { agent, failure })
     }

@@ -1,7 +1,6 @@
 //! How services and channel agents reach the engine, and what bounds them.
 
 use std::{
-    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -9,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use ferrymq_channel_agent::{
-    port::{Queues, ReceiverEvent, ReceiverRequest, SenderEvent, SenderRequest, Session},
-    status::LinkStatus,
+use ferrymq_channel_agent::port::{
+    Admission, Opening, Purpose, Queues, ReceiverEvent, ReceiverRequest, Reply, SenderEvent,
+    SenderRequest, Session,
 };
 use ferrymq_commit_stream::{Load, Loaded};
 use ferrymq_engine::{Caller, ClientEvent, Engine, Input, SessionId};
-use ferrymq_proto::{ChannelName, Error, Reason, v1};
+use ferrymq_proto::{ChannelName, Error, Reason, link::Peer, v1};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
 /// One client's requests that are not yet answered, or whose answers it has not read.
@@ -285,11 +284,34 @@ impl ClientSession {
 }
 
 impl Queues for EngineHandle {
-    fn sender_session(&self, channel: &ChannelName) -> Session<SenderRequest, SenderEvent> {
-        let channel = channel.clone();
+    fn vet(&self, channel: &ChannelName, peer: &Peer) -> Reply<()> {
+        let (handle, channel, peer) = (self.clone(), channel.clone(), peer.clone());
+        Box::pin(async move {
+            handle
+                .read(move |engine| engine.vet_peer(&channel, &peer))
+                .await?
+        })
+    }
+
+    fn admit(&self, purpose: Purpose, peer: &Peer) -> Reply<Admission> {
+        let (handle, peer, lasts) = (
+            self.clone(),
+            peer.clone(),
+            matches!(purpose, Purpose::Pair(_)),
+        );
+        let admit = move |engine: &mut Engine| engine.admit_call(&purpose, &peer);
+        Box::pin(async move {
+            match lasts {
+                true => handle.change(admit).await,
+                false => handle.read(admit).await?,
+            }
+        })
+    }
+
+    fn sender_session(&self, opening: Opening) -> Session<SenderRequest, SenderEvent> {
         let (guard, events) = self.open(Sink::Sender, |session| Input::SenderOpened {
             session,
-            channel,
+            opening,
         });
         Session {
             submit: Box::new(move |request| {
@@ -299,18 +321,10 @@ impl Queues for EngineHandle {
         }
     }
 
-    fn receiver_session(
-        &self,
-        channel: &ChannelName,
-        caller: SocketAddr,
-        status: Arc<LinkStatus>,
-    ) -> Session<ReceiverRequest, ReceiverEvent> {
-        let channel = channel.clone();
+    fn receiver_session(&self, opening: Opening) -> Session<ReceiverRequest, ReceiverEvent> {
         let (guard, events) = self.open(Sink::Receiver, |session| Input::ReceiverOpened {
             session,
-            channel,
-            caller,
-            status,
+            opening,
         });
         Session {
             submit: Box::new(move |request| {

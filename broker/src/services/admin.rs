@@ -10,6 +10,7 @@ use ferrymq_proto::{
 use tokio::{sync::watch, time::Instant};
 use tonic::{Request, Response, Status};
 
+use super::dialling::Dialling;
 use crate::{network::Listeners, runner::EngineHandle};
 
 /// STOP CHANNEL waits this long for the agent, so that a script's next command finds it stopped.
@@ -19,6 +20,7 @@ const POLL: Duration = Duration::from_millis(10);
 
 pub struct AdminService {
     engine: EngineHandle,
+    dialling: Dialling,
     listeners: Arc<Listeners>,
     end: watch::Sender<Option<Ending>>,
     started: Timestamp,
@@ -41,6 +43,10 @@ impl AdminService {
         started: Timestamp,
     ) -> Self {
         Self {
+            dialling: Dialling {
+                engine: engine.clone(),
+                site: listeners.site(),
+            },
             engine,
             listeners,
             end,
@@ -269,6 +275,56 @@ impl Admin for AdminService {
             .read(move |engine| engine.channel_statuses(request.get_ref()))
             .await;
         answer(channels.map(|channels| v1::ListChannelStatusResponse { channels }))
+    }
+
+    async fn ping_channel(
+        &self,
+        request: Request<v1::PingChannelRequest>,
+    ) -> Answer<v1::PingChannelResponse> {
+        answer(self.dialling.ping(request.into_inner()).await)
+    }
+
+    async fn trace_route(
+        &self,
+        request: Request<v1::TraceRouteRequest>,
+    ) -> Answer<v1::TraceRouteResponse> {
+        answer(self.dialling.trace(request.into_inner()).await)
+    }
+
+    async fn invite_partner(
+        &self,
+        request: Request<v1::InvitePartnerRequest>,
+    ) -> Answer<v1::InvitePartnerResponse> {
+        answer(self.dialling.invite(request.into_inner()).await)
+    }
+
+    async fn join_partner(
+        &self,
+        request: Request<v1::JoinPartnerRequest>,
+    ) -> Answer<v1::JoinPartnerResponse> {
+        answer(self.dialling.join(request.into_inner()).await)
+    }
+
+    async fn list_partners(
+        &self,
+        request: Request<v1::ListPartnersRequest>,
+    ) -> Answer<v1::ListPartnersResponse> {
+        let partners = self
+            .engine
+            .read(move |engine| engine.list_partners(&request.get_ref().name))
+            .await;
+        answer(partners.map(|partners| v1::ListPartnersResponse { partners }))
+    }
+
+    async fn revoke_partner(
+        &self,
+        request: Request<v1::RevokePartnerRequest>,
+    ) -> Answer<v1::RevokePartnerResponse> {
+        answer(
+            self.engine
+                .change(move |engine| engine.revoke_partner(&request.get_ref().name.parse()?))
+                .await,
+        )
     }
 
     async fn start_listener(

@@ -2,6 +2,7 @@
 
 mod admin;
 mod connection;
+mod dialling;
 mod messaging;
 mod requests;
 

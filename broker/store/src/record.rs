@@ -1,11 +1,11 @@
 //! The keys and values of records.
 
 use ferrymq_commit_stream::{
-    ChannelControl, Claim, Claimed, ClientKey, LinkKey, Operation, Place, QueueId, Record,
-    RecordKey,
+    ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing, Place,
+    QueueId, Record, RecordKey,
 };
 use ferrymq_proto::{
-    link::{BatchId, Incarnation, Partner, Position},
+    link::{BatchId, Incarnation, KeyId, Partner, Position, SecretDigest},
     v1,
 };
 use prost::Message as _;
@@ -30,6 +30,14 @@ pub fn key(key: &RecordKey) -> Vec<u8> {
         RecordKey::ChannelControl(channel) => {
             bytes.push(3);
             bytes.extend(channel.as_str().as_bytes());
+        }
+        RecordKey::Pairing(partner) => {
+            bytes.push(9);
+            bytes.extend(partner.as_str().as_bytes());
+        }
+        RecordKey::Invitation(partner) => {
+            bytes.push(10);
+            bytes.extend(partner.as_str().as_bytes());
         }
         RecordKey::Received(link) => push_link(&mut bytes, 4, link),
         RecordKey::Confirmed(link) => push_link(&mut bytes, 5, link),
@@ -66,10 +74,28 @@ pub fn encode(record: &Record) -> Vec<u8> {
             Kind::ChannelControl(stored::ChannelControl {
                 channel: channel.as_str().to_owned(),
                 stopped: control.stopped,
+                requesting: control.requesting,
                 bound_to: control.bound_to.as_ref().map(|name| name.as_str().into()),
                 reset: control.reset.map(encode_position),
             })
         }
+        Record::Pairing { partner, pairing } => Kind::Pairing(stored::Pairing {
+            partner: partner.to_string(),
+            key: pairing.key.0.into(),
+            since_us: pairing.since.as_micros(),
+            channels: pairing.channels,
+            clusters: pairing.clusters.clone(),
+            token: pairing.token.map(|token| token.0.into()),
+        }),
+        Record::Invitation {
+            partner,
+            invitation,
+        } => Kind::Invitation(stored::Invitation {
+            partner: partner.to_string(),
+            token: invitation.token.0.into(),
+            expires_us: invitation.expires.as_micros(),
+            cluster: invitation.cluster.clone(),
+        }),
         Record::Received { link, position } => Kind::Received(link_position(link, position)),
         Record::Confirmed { link, position } => Kind::Confirmed(link_position(link, position)),
         Record::Claim { link, claim } => Kind::Claim(stored::Claim {
@@ -111,8 +137,27 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
             channel: stored.channel.parse()?,
             control: ChannelControl {
                 stopped: stored.stopped,
+                requesting: stored.requesting,
                 bound_to: stored.bound_to.map(|name| name.parse()).transpose()?,
                 reset: stored.reset.map(decode_position),
+            },
+        },
+        Kind::Pairing(stored) => Record::Pairing {
+            partner: stored.partner.parse()?,
+            pairing: Pairing {
+                key: KeyId(digest(stored.key)?),
+                since: ferrymq_proto::Timestamp::from_micros(stored.since_us),
+                channels: stored.channels,
+                clusters: stored.clusters,
+                token: stored.token.map(digest).transpose()?.map(SecretDigest),
+            },
+        },
+        Kind::Invitation(stored) => Record::Invitation {
+            partner: stored.partner.parse()?,
+            invitation: Invitation {
+                token: SecretDigest(digest(stored.token)?),
+                expires: ferrymq_proto::Timestamp::from_micros(stored.expires_us),
+                cluster: stored.cluster,
             },
         },
         Kind::Received(stored) => Record::Received {
@@ -142,6 +187,12 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
             },
         },
     })
+}
+
+fn digest(bytes: Vec<u8>) -> Result<[u8; 32], Failure> {
+    bytes
+        .try_into()
+        .map_err(|_| Failure::Damaged("a digest has the wrong length".into()))
 }
 
 fn push_link(bytes: &mut Vec<u8>, kind: u8, link: &LinkKey) {

@@ -261,7 +261,7 @@ impl Stream {
             sequence: random.random(),
             batch: BatchId(random.random()),
         };
-        match random.random_range(0..7) {
+        match random.random_range(0..9) {
             0 => Record::Identity(partner),
             1 => {
                 let kind = Some(v1::value::Kind::Number(random.random()));
@@ -277,8 +277,29 @@ impl Stream {
                 channel: link.channel,
                 control: ChannelControl {
                     stopped: random.random(),
+                    requesting: random.random(),
                     bound_to: random.random_bool(0.5).then_some(partner.name),
                     reset: [None, Some(Position::ZERO), Some(position)][random.random_range(0..3)],
+                },
+            },
+            7 => Record::Pairing {
+                partner: partner.name,
+                pairing: ferrymq_commit_stream::Pairing {
+                    key: ferrymq_proto::link::KeyId(random.random()),
+                    since: Timestamp::from_micros(position.sequence),
+                    channels: random.random(),
+                    clusters: vec![first.into()],
+                    token: random
+                        .random_bool(0.5)
+                        .then_some(ferrymq_proto::link::SecretDigest([1; 32])),
+                },
+            },
+            8 => Record::Invitation {
+                partner: partner.name,
+                invitation: ferrymq_commit_stream::Invitation {
+                    token: ferrymq_proto::link::SecretDigest(random.random()),
+                    expires: Timestamp::from_micros(position.sequence),
+                    cluster: random.random_bool(0.5).then(|| first.into()),
                 },
             },
             3 => Record::Received { link, position },

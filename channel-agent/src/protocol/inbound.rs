@@ -29,14 +29,14 @@ const SMALL_HEAD_BYTES: usize = 16 << 10;
 
 #[derive(Debug)]
 pub struct Inbound {
-    terms: Terms,
+    pub terms: Terms,
     next_sequence: u64,
     partial: Option<Partial>,
     encoded: VecDeque<Encoded>,
     /// Handed to the queue manager, and not yet stored.
     storing: VecDeque<Storing>,
     storing_footprint: u64,
-    stored_messages: u64,
+    pub stored_messages: u64,
     spent: u64,
     credit: u64,
 }

@@ -9,15 +9,14 @@ use std::{
 use ferrymq_proto::{
     Error, QueueManagerName,
     channel::v1::{Close, Heartbeat, Pause},
-    v1,
 };
 
-use super::{Ending, Frame, SILENCE_LIMIT, broken};
+use super::{Ending, Frame, SILENCE_LIMIT, broken, reported, wire::MAX_TRACES};
 
 #[derive(Debug)]
 pub struct Link {
     pub partner: QueueManagerName,
-    /// At most one frame of each kind, so a partner that never reads costs no memory.
+    /// At most one frame of each kind, or a few traces, so a partner that never reads costs little.
     control: VecDeque<Frame>,
     heartbeat: Duration,
     next_heartbeat: Instant,
@@ -51,6 +50,13 @@ impl Link {
         {
             Some(waiting) => *waiting = frame,
             None => self.control.push_back(frame),
+        }
+    }
+
+    /// Drops it if many are waiting.
+    pub fn send_trace(&mut self, frame: Frame) {
+        if self.control.len() < MAX_TRACES {
+            self.control.push_back(frame);
         }
     }
 
@@ -92,7 +98,7 @@ impl Link {
     }
 
     pub fn on_pause(&mut self, pause: Pause) {
-        self.partner_pause = pause.error.map(|error| self.reported(error));
+        self.partner_pause = pause.error.map(|error| reported(&self.partner, error));
     }
 
     pub fn problem(&self) -> Option<&Error> {
@@ -102,7 +108,7 @@ impl Link {
     pub fn on_close(&mut self, close: Close, without_error: Ending) {
         let failed = close
             .error
-            .map(|error| Ending::Failed(self.reported(error)));
+            .map(|error| Ending::Failed(reported(&self.partner, error)));
         self.drop_out(failed.unwrap_or(without_error));
     }
 
@@ -127,16 +133,5 @@ impl Link {
     fn drop_out(&mut self, ending: Ending) {
         self.control.clear();
         self.ending = Some(ending);
-    }
-
-    /// Says whose error it is, since the objects that it names are the partner's.
-    fn reported(&self, wire: v1::Error) -> Error {
-        let error = Error::from_wire(wire);
-        Error::new(
-            error.reason(),
-            format!("{} reports: {}", self.partner, error.cause()),
-        )
-        .with_object(error.object())
-        .with_remedy(error.remedy().to_owned())
     }
 }

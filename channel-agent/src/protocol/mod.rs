@@ -1,6 +1,7 @@
 //! The channel protocol, as state machines without I/O or a clock.
 
 mod codec;
+mod compression;
 mod inbound;
 mod link;
 mod outbound;
@@ -13,11 +14,16 @@ use std::time::{Duration, Instant};
 
 pub use codec::{MAX_FRAME_BYTES, decode_frame, encode_frame};
 pub use ferrymq_proto::channel::v1::frame::Kind as Frame;
-use ferrymq_proto::{Error, v1::ChannelState};
+use ferrymq_proto::{
+    Error,
+    v1::{AgreedTerms, ChannelState},
+};
 pub use receiver::Receiver;
 pub use resync::{Resync, resync};
 pub use sender::{Sender, SenderConfig};
-pub(crate) use wire::broken;
+pub(crate) use wire::{
+    MAX_VERSION, MIN_VERSION, broken, common_version, out_of_turn, reported, violation,
+};
 
 /// The most that may be on its way to a receiver's disk, give or take one message.
 pub const WINDOW_BYTES: u64 = 16 << 20;
@@ -60,6 +66,12 @@ pub trait Machine {
     fn deadline(&self) -> Option<Instant>;
 
     fn state(&self) -> ChannelState;
+
+    /// `None` until it runs.
+    fn terms(&self) -> Option<AgreedTerms>;
+
+    /// How many of this connection's messages are known to be placed at the receiving end.
+    fn settled_messages(&self) -> u64;
 
     /// Why it is paused, at whichever end the cause lies.
     fn problem(&self) -> Option<&Error>;

@@ -3,14 +3,15 @@
 use std::{collections::VecDeque, time::Instant};
 
 use ferrymq_proto::{
-    ChannelName, Error, QueueManagerName,
-    channel::v1::{ChannelType, Confirm, Hello, Welcome},
-    link::{Partner, Position},
-    v1::ChannelState,
+    Error, QueueManagerName,
+    channel::v1::{Confirm, Hello, Welcome},
+    link::{Compression, Partner, Position},
+    v1::{AgreedTerms, ChannelState},
 };
 
 use super::{
     Ending, Frame, HEARTBEAT_INTERVAL, Machine, StopMode, WINDOW_BYTES,
+    compression::{choose, expand},
     inbound::Inbound,
     link::Link,
     wire::{self, Terms},
@@ -23,7 +24,11 @@ const MAX_ADOPTED_SEQUENCE: u64 = u64::MAX / 2;
 #[derive(Debug)]
 pub struct Receiver {
     local: Partner,
-    channel: Option<ChannelName>,
+    /// COMPMSG.
+    accepted: Vec<Compression>,
+    compression: Compression,
+    /// Traces that the queue manager has not yet answered.
+    traces: usize,
     link: Link,
     state: State,
     requests: VecDeque<ReceiverRequest>,
@@ -35,7 +40,6 @@ enum State {
     Greeting,
     /// Waits for older connections to be fenced, and for the durable position.
     Attaching {
-        version: u32,
         offered: Terms,
     },
     /// Waits for the partner to accept `position`, or to replace it.
@@ -52,27 +56,36 @@ enum State {
 
 impl Receiver {
     /// `partner` is the name in the other end's certificate.
-    pub fn new(local: Partner, partner: QueueManagerName, now: Instant) -> Self {
+    pub fn new(
+        local: Partner,
+        partner: QueueManagerName,
+        accepted: Vec<Compression>,
+        now: Instant,
+    ) -> Self {
         Self {
             local,
-            channel: None,
+            accepted,
+            compression: Compression::Unspecified,
+            traces: 0,
             link: Link::new(partner, HEARTBEAT_INTERVAL, now),
             state: State::Greeting,
             requests: VecDeque::new(),
         }
     }
 
-    /// The channel that the partner asked for. It is known before the first request.
-    pub fn channel(&self) -> Option<&ChannelName> {
-        self.channel.as_ref()
+    fn running(&self) -> Option<&Inbound> {
+        match &self.state {
+            State::Running(inbound) => Some(inbound),
+            _ => None,
+        }
     }
 
     fn handle_frame(&mut self, frame: Frame) -> Result<(), Error> {
         match (&mut self.state, frame) {
             (State::Greeting, Frame::Hello(hello)) => self.on_hello(hello)?,
+            (_, Frame::Close(close)) => self.link.on_close(close, Ending::Stopped),
             (State::Greeting, frame) => return Err(wire::out_of_turn(&frame)),
             (_, Frame::Heartbeat(_)) => {}
-            (_, Frame::Close(close)) => self.link.on_close(close, Ending::Stopped),
             (&mut State::Resyncing { terms, .. }, Frame::Adopt(adopt)) => {
                 let position = wire::position_from_wire(adopt.position);
                 if position.sequence > MAX_ADOPTED_SEQUENCE {
@@ -87,6 +100,16 @@ impl Receiver {
             (State::Running(inbound), Frame::Data(data)) => {
                 inbound.on_data(data, &mut self.requests)?
             }
+            (State::Running(inbound), Frame::Compressed(frame)) => {
+                inbound.on_data(expand(&frame, self.compression)?, &mut self.requests)?
+            }
+            (State::Running(_), Frame::Trace(trace)) => {
+                wire::check_trace_length(&trace)?;
+                if self.traces < wire::MAX_TRACES {
+                    self.traces += 1;
+                    self.requests.push_back(ReceiverRequest::Trace(trace));
+                }
+            }
             (State::Running(_), Frame::Pause(pause)) => self.link.on_pause(pause),
             (_, frame) => return Err(wire::out_of_turn(&frame)),
         }
@@ -94,34 +117,28 @@ impl Receiver {
     }
 
     fn on_hello(&mut self, hello: Hello) -> Result<(), Error> {
-        let version = wire::common_version(hello.min_version, hello.max_version)?;
-        let channel = hello.channel.parse()?;
-        wire::expect_type(hello.channel_type, ChannelType::Sender)?;
+        self.compression = choose(hello.compression(), &self.accepted);
         let offered = Terms::from_wire(hello.terms)?;
         let partner = Partner {
             name: self.link.partner.clone(),
             incarnation: wire::incarnation_from_wire(&hello.incarnation)?,
         };
-        self.channel = Some(channel);
+
         self.requests.push_back(ReceiverRequest::Attach { partner });
-        self.state = State::Attaching { version, offered };
+        self.state = State::Attaching { offered };
         Ok(())
     }
 
     fn handle_event(&mut self, event: ReceiverEvent) -> Result<(), Error> {
         match (&mut self.state, event) {
             (_, ReceiverEvent::Ended(error)) => return Err(error),
-            (
-                &mut State::Attaching { version, offered },
-                ReceiverEvent::Attached { position, limits },
-            ) => {
+            (&mut State::Attaching { offered }, ReceiverEvent::Attached { position, limits }) => {
                 let terms = offered.agree(Terms {
                     limits,
                     window_bytes: WINDOW_BYTES,
                 });
                 self.link.send(Frame::Welcome(Welcome {
-                    version,
-                    channel_type: ChannelType::Receiver.into(),
+                    compression: self.compression.into(),
                     incarnation: wire::incarnation_to_wire(self.local.incarnation),
                     terms: terms.to_wire(),
                     position: wire::position_to_wire(position),
@@ -139,6 +156,10 @@ impl Receiver {
             (State::Running(inbound), ReceiverEvent::Stored { position, parcels }) => {
                 let confirm = inbound.on_stored(position, parcels, &mut self.requests)?;
                 self.link.send(Frame::Confirm(confirm));
+            }
+            (State::Running(_), ReceiverEvent::Traced(traced)) => {
+                self.traces = self.traces.saturating_sub(1);
+                self.link.send_trace(Frame::Traced(traced));
             }
             (State::Running(_), ReceiverEvent::Paused(problem)) => self.link.pause(problem),
             _ => return Err(wire::unexpected_event()),
@@ -180,7 +201,7 @@ impl Machine for Receiver {
 
     /// A receiver has nothing to wait for: the next resync settles whatever is in flight.
     fn stop(&mut self, _: StopMode, _: Instant) {
-        let error = wire::broken("its listener has stopped");
+        let error = wire::broken("its listener or its end of the channel has stopped");
         self.link.close(Ending::Stopped, Some(&error));
     }
 
@@ -206,6 +227,14 @@ impl Machine for Receiver {
             State::Running(_) => ChannelState::Running,
             _ => ChannelState::Binding,
         }
+    }
+
+    fn terms(&self) -> Option<AgreedTerms> {
+        Some(self.running()?.terms.describe(self.compression))
+    }
+
+    fn settled_messages(&self) -> u64 {
+        self.running().map_or(0, |inbound| inbound.stored_messages)
     }
 
     fn problem(&self) -> Option<&Error> {

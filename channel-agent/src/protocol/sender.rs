@@ -7,13 +7,14 @@ use std::{
 
 use ferrymq_proto::{
     ChannelName, Error, QueueManagerName,
-    channel::v1::{Adopt, ChannelType, Hello, Start, Welcome},
-    link::{Partner, Position},
-    v1::ChannelState,
+    channel::v1::{Adopt, Hello, Start, Welcome},
+    link::{Compression, Partner, Position},
+    v1::{AgreedTerms, ChannelState},
 };
 
 use super::{
     Ending, Frame, HEARTBEAT_INTERVAL, Machine, QUIESCE_LIMIT, Resync, StopMode, WINDOW_BYTES,
+    compression::compress,
     link::Link,
     outbound::Outbound,
     resync,
@@ -28,6 +29,8 @@ pub struct SenderConfig {
     pub local: Partner,
     pub channel: ChannelName,
     pub limits: Limits,
+    /// COMPMSG.
+    pub compression: Vec<Compression>,
     /// HBINT. It can only shorten [`HEARTBEAT_INTERVAL`]; zero leaves that as it is.
     pub heartbeat: Duration,
     /// DISCINT.
@@ -42,6 +45,9 @@ pub struct Sender {
     link: Link,
     state: State,
     requests: VecDeque<SenderRequest>,
+    compression: Compression,
+    /// Traces sent, and not yet answered.
+    traces: usize,
 }
 
 #[derive(Debug)]
@@ -64,7 +70,7 @@ enum State {
 #[derive(Debug)]
 struct Running {
     outbound: Outbound,
-    since: Instant,
+    terms: Terms,
     phase: Phase,
 }
 
@@ -94,30 +100,22 @@ impl Sender {
         };
         let mut link = Link::new(partner, heartbeat, now);
         link.send(Frame::Hello(Hello {
-            min_version: wire::MIN_VERSION,
-            max_version: wire::MAX_VERSION,
-            channel: config.channel.to_string(),
-            channel_type: ChannelType::Sender.into(),
             incarnation: wire::incarnation_to_wire(config.local.incarnation),
             terms: config.terms().to_wire(),
+            compression: config
+                .compression
+                .iter()
+                .map(|choice| *choice as i32)
+                .collect(),
         }));
         Self {
             config,
             link,
             state: State::Greeting,
             requests: VecDeque::new(),
+            compression: Compression::Unspecified,
+            traces: 0,
         }
-    }
-
-    /// When the resync succeeded, if it has.
-    pub fn running_since(&self) -> Option<Instant> {
-        self.running().map(|running| running.since)
-    }
-
-    /// How many messages the partner has confirmed on this connection.
-    pub fn confirmed_messages(&self) -> u64 {
-        self.running()
-            .map_or(0, |running| running.outbound.confirmed_messages())
     }
 
     fn running(&self) -> Option<&Running> {
@@ -155,6 +153,11 @@ impl Sender {
                     });
                 }
             }
+            (State::Running(_), Frame::Traced(traced)) if self.traces > 0 => {
+                wire::check_trace_length(&traced)?;
+                self.traces -= 1;
+                self.requests.push_back(SenderRequest::Traced(traced));
+            }
             (State::Running(_), Frame::Pause(pause)) => self.link.on_pause(pause),
             (_, frame) => return Err(wire::out_of_turn(&frame)),
         }
@@ -162,8 +165,13 @@ impl Sender {
     }
 
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Error> {
-        wire::common_version(welcome.version, welcome.version)?;
-        wire::expect_type(welcome.channel_type, ChannelType::Receiver)?;
+        let offered = |choice: &Compression| {
+            *choice == Compression::Unspecified || self.config.compression.contains(choice)
+        };
+        self.compression = Compression::try_from(welcome.compression)
+            .ok()
+            .filter(offered)
+            .ok_or_else(|| wire::violation("a choice of compression that was not offered"))?;
         let partner = Partner {
             name: self.link.partner.clone(),
             incarnation: wire::incarnation_from_wire(&welcome.incarnation)?,
@@ -179,6 +187,11 @@ impl Sender {
     fn handle_event(&mut self, event: SenderEvent, now: Instant) -> Result<(), Error> {
         match (&mut self.state, event) {
             (_, SenderEvent::Ended(error)) => return Err(error),
+            (_, SenderEvent::Quiesce) => self.stop(StopMode::Quiesce, now),
+            (State::Running(_), SenderEvent::Trace(trace)) => {
+                self.traces += 1;
+                self.link.send_trace(Frame::Trace(trace));
+            }
             (&mut State::Attaching { terms, position }, SenderEvent::Attached(record)) => {
                 self.on_record(&record, terms, position, now)?;
             }
@@ -227,7 +240,7 @@ impl Sender {
         ]);
         self.state = State::Running(Box::new(Running {
             outbound: Outbound::new(position, terms.window_bytes),
-            since: now,
+            terms,
             phase: Phase::Open { last_active: now },
         }));
     }
@@ -337,7 +350,8 @@ impl Machine for Sender {
     fn next_frame(&mut self) -> Option<Frame> {
         self.link.next_frame().or_else(|| match &mut self.state {
             State::Running(running) if self.link.ending().is_none() => {
-                running.outbound.next_data().map(Frame::Data)
+                let data = running.outbound.next_data()?;
+                Some(compress(data, self.compression))
             }
             _ => None,
         })
@@ -355,6 +369,15 @@ impl Machine for Sender {
             Some(Phase::Open { .. }) => ChannelState::Running,
             Some(_) => ChannelState::Stopping,
         }
+    }
+
+    fn terms(&self) -> Option<AgreedTerms> {
+        Some(self.running()?.terms.describe(self.compression))
+    }
+
+    fn settled_messages(&self) -> u64 {
+        self.running()
+            .map_or(0, |running| running.outbound.confirmed_messages())
     }
 
     fn problem(&self) -> Option<&Error> {

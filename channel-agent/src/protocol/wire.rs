@@ -4,12 +4,13 @@ use std::fmt::Display;
 
 use bytes::Bytes;
 use ferrymq_proto::{
-    Error, MAX_BODY_BYTES, Reason,
+    Error, MAX_BODY_BYTES, QueueManagerName, Reason,
     channel::v1,
-    link::{BatchId, Incarnation, Position},
+    link::{BatchId, Compression, Incarnation, Position},
+    v1::AgreedTerms,
 };
 
-use super::Frame;
+use super::{Frame, MAX_FRAME_BYTES};
 use crate::port::Limits;
 
 pub const MIN_VERSION: u32 = 1;
@@ -17,6 +18,9 @@ pub const MAX_VERSION: u32 = 1;
 
 /// What a message costs in credit beyond its bytes, so that a window holds only so many.
 pub const MESSAGE_COST: u64 = 512;
+
+/// Traces beyond this many on one connection go unanswered.
+pub const MAX_TRACES: usize = 64;
 
 /// What one end allows, or what the two agreed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,15 @@ impl Terms {
         })
     }
 
+    pub fn describe(self, compression: Compression) -> AgreedTerms {
+        AgreedTerms {
+            batch_messages: self.limits.batch_messages,
+            max_message_length: self.limits.message_bytes,
+            fast: self.limits.fast,
+            compression: compression.keyword().to_owned(),
+        }
+    }
+
     pub fn agree(self, other: Self) -> Self {
         let limits = Limits {
             batch_messages: self.limits.batch_messages.min(other.limits.batch_messages),
@@ -77,12 +90,23 @@ pub fn common_version(min: u32, max: u32) -> Result<u32, Error> {
     Ok(version)
 }
 
-pub fn expect_type(found: i32, expected: v1::ChannelType) -> Result<(), Error> {
-    if found == expected as i32 {
-        return Ok(());
+/// The hops of two such frames, with one more, must still fit a frame.
+pub fn check_trace_length(frame: &impl prost::Message) -> Result<(), Error> {
+    if frame.encoded_len() > MAX_FRAME_BYTES / 4 {
+        return Err(violation("a trace that is too long"));
     }
-    let cause = "the channel's ends are not a sender and a receiver";
-    Err(Error::new(Reason::WRONG_CHANNEL_TYPE, cause))
+    Ok(())
+}
+
+/// Says whose error it is, since the objects that it names are the partner's.
+pub fn reported(partner: &QueueManagerName, wire: ferrymq_proto::v1::Error) -> Error {
+    let error = Error::from_wire(wire);
+    Error::new(
+        error.reason(),
+        format!("{partner} reports: {}", error.cause()),
+    )
+    .with_object(error.object())
+    .with_remedy(error.remedy().to_owned())
 }
 
 pub fn position_from_wire(wire: Option<v1::Position>) -> Position {
@@ -130,6 +154,11 @@ pub fn out_of_turn(frame: &Frame) -> Error {
         Frame::Pause(_) => "Pause",
         Frame::Heartbeat(_) => "Heartbeat",
         Frame::Close(_) => "Close",
+        Frame::Call(_) => "Call",
+        Frame::Answer(_) => "Answer",
+        Frame::Compressed(_) => "Compressed",
+        Frame::Trace(_) => "Trace",
+        Frame::Traced(_) => "Traced",
     };
     violation(format!("{name} out of turn"))
 }
@@ -144,6 +173,6 @@ pub fn unexpected_event() -> Error {
 
 pub fn broken(cause: impl Into<String>) -> Error {
     Error::new(Reason::CONNECTION_BROKEN, cause).with_remedy(
-        "The sender dials again by itself. If this keeps happening, check the partner and the network.",
+        "The end that dials does so again by itself. If this keeps happening, check the partner and the network.",
     )
 }

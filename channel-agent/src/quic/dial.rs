@@ -12,10 +12,8 @@ use std::{
     time::Duration,
 };
 
-use ferrymq_proto::{ConnectionName, Error, QueueManagerName, Reason, TLS_SERVER_NAME};
-use quinn::{
-    AsyncUdpSocket, Connection, Endpoint, RecvStream, SendStream, TokioRuntime, udp::Transmit,
-};
+use ferrymq_proto::{ConnectionName, Error, Reason, TLS_SERVER_NAME, link::Dialing};
+use quinn::{AsyncUdpSocket, Connection, Endpoint, TokioRuntime, udp::Transmit};
 use tokio::{
     net::lookup_host,
     task::JoinSet,
@@ -24,10 +22,14 @@ use tokio::{
 
 use super::{
     failure,
-    site::{Site, endpoint_config, partner_name},
+    site::{Site, endpoint_config},
     socket::{self, LONG_HEADER, WatchedSocket, Watcher},
 };
-use crate::protocol::HEARTBEAT_INTERVAL;
+use crate::{
+    protocol::HEARTBEAT_INTERVAL,
+    status::LinkStatus,
+    transport::{self, Watching},
+};
 
 /// QUIC repeats its first packet ever more slowly, so a silent address is soon dialled afresh.
 const ANSWER_LIMIT: Duration = Duration::from_millis(1500);
@@ -44,14 +46,6 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 /// Enough of a packet to hold its connection id, and to be answered with a stateless reset.
 const PROBE_BYTES: usize = 64;
 
-/// An authenticated connection to a partner.
-pub struct Call {
-    pub partner: QueueManagerName,
-    pub reader: RecvStream,
-    pub writer: SendStream,
-    pub line: Line,
-}
-
 /// The connection under a call's streams.
 pub struct Line {
     connection: Connection,
@@ -65,23 +59,37 @@ struct Traffic {
     probe: Mutex<Option<[u8; PROBE_BYTES]>>,
 }
 
-/// Tries the entries of a CONNAME in order.
-pub async fn dial(site: &Arc<Site>, connection_name: &str) -> Result<Call, Error> {
+/// Tries the entries of a CONNAME in order, until `greet` succeeds with one.
+pub async fn dial<T, Greeting: Future<Output = Result<T, Error>>>(
+    site: &Arc<Site>,
+    dialing: &Dialing,
+    greet: impl Fn(transport::Connection) -> Greeting,
+) -> Result<T, Error> {
     let mut failure = None;
-    for name in ConnectionName::parse_list(connection_name)? {
-        match dial_host(site, &name).await {
-            Ok(call) => return Ok(call),
+    for name in ConnectionName::parse_list(&dialing.connection_name)? {
+        let greeted = match dial_host(site, &name).await {
+            Ok(connection) => greet(connection).await,
+            Err(error) => Err(error),
+        };
+        match greeted {
+            Ok(greeted) => return Ok(greeted),
             Err(error) => failure = Some(most_telling(failure, error)),
         }
     }
     Err(failure.unwrap_or_else(|| unavailable("the channel has no CONNAME".into())))
 }
 
-impl Line {
-    pub fn explain(&self, error: &io::Error) -> Error {
+impl transport::Line for Line {
+    fn explain(&self, error: &io::Error) -> Error {
         failure::explain_stream(&self.connection, error, self.connection.remote_address())
     }
 
+    fn watch<'a>(&'a self, _: &'a LinkStatus) -> Watching<'a> {
+        Box::pin(self.watch_for_restart())
+    }
+}
+
+impl Line {
     /// Probes a partner that has fallen silent. With a full congestion window QUIC sends only at
     /// doubling intervals, and would be slow to draw the reset from a listener that has restarted.
     /// One that has not restarted discards the probe.
@@ -123,7 +131,10 @@ impl Watcher for Traffic {
     }
 }
 
-async fn dial_host(site: &Arc<Site>, name: &ConnectionName) -> Result<Call, Error> {
+async fn dial_host(
+    site: &Arc<Site>,
+    name: &ConnectionName,
+) -> Result<transport::Connection, Error> {
     let host = &name.host;
     let addresses = lookup_host((host.as_str(), name.port))
         .await
@@ -148,7 +159,7 @@ async fn dial_host(site: &Arc<Site>, name: &ConnectionName) -> Result<Call, Erro
     Err(failure.unwrap_or_else(|| unavailable(format!("host {host:?} has no address"))))
 }
 
-async fn dial_address(site: &Site, address: SocketAddr) -> Result<Call, Error> {
+async fn dial_address(site: &Site, address: SocketAddr) -> Result<transport::Connection, Error> {
     let cannot_dial =
         |error: io::Error| unavailable(format!("{address} cannot be dialled ({error})"));
     let any = match address {
@@ -170,18 +181,19 @@ async fn dial_address(site: &Site, address: SocketAddr) -> Result<Call, Error> {
     let mut handshake = pin!(async {
         let explain = |error| failure::explain(&error, address);
         let connection = connecting.await.map_err(explain)?;
-        let partner =
-            partner_name(&connection).inspect_err(|error| failure::refuse(&connection, error))?;
+        let peer = site
+            .quic_peer(&connection)
+            .inspect_err(|error| failure::refuse(&connection, error))?;
         let (writer, reader) = connection.open_bi().await.map_err(explain)?;
         let line = Line {
             connection,
             socket: socket.clone(),
         };
-        Ok(Call {
-            partner,
-            reader,
-            writer,
-            line,
+        Ok(transport::Connection {
+            peer,
+            reader: Box::new(reader),
+            writer: Box::new(writer),
+            line: Box::new(line),
         })
     });
     if let Ok(outcome) = timeout(ANSWER_LIMIT, &mut handshake).await {

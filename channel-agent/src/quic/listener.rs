@@ -8,29 +8,27 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ferrymq_proto::{Error, QueueManagerName, Reason};
-use quinn::{
-    Connection, ConnectionId, ConnectionIdGenerator, Endpoint, Incoming, RecvStream, SendStream,
-    TokioRuntime,
-};
+use ferrymq_proto::{Error, Reason};
+use quinn::{Connection, ConnectionId, ConnectionIdGenerator, Endpoint, Incoming, TokioRuntime};
 use quinn_proto::HashedConnectionIdGenerator;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch},
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot},
     task::JoinSet,
     time::timeout,
 };
 
 use super::{
     failure,
-    site::{QUIC_VERSION, Site, partner_name},
+    site::{QUIC_VERSION, Site},
     socket::{self, LONG_HEADER, WatchedSocket, Watcher},
 };
 use crate::{
-    driver::{Driver, stopped},
-    log::{self, Throttle},
+    Reception,
+    driver::stopped,
+    log,
     port::Queues,
-    protocol::StopMode,
-    receiving::Reception,
+    status::LinkStatus,
+    transport::{self, Line, Watching},
 };
 
 const MAX_HANDSHAKES: usize = 128;
@@ -95,13 +93,7 @@ impl QuicListener {
 
     /// Serves until `stop` resolves. It then closes its channels, and returns once the port is free.
     pub async fn serve(self, queues: Arc<dyn Queues>, stop: impl Future<Output = ()>) {
-        let (stop_channels, stop_signal) = watch::channel(None);
-        let reception = Arc::new(Reception {
-            local: self.site.local().clone(),
-            queues,
-            stop: stop_signal,
-            failures: Throttle::default(),
-        });
+        let reception = Reception::new(self.site.local().clone(), queues);
         let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
         let mut connections = JoinSet::new();
         let mut stop = pin!(stop);
@@ -111,13 +103,13 @@ impl QuicListener {
                 Some(_) = connections.join_next() => {}
                 Some(incoming) = self.endpoint.accept() => {
                     if let Some((incoming, permit)) = admit(incoming, &handshakes, &reception) {
-                        connections.spawn(answer(incoming, permit, reception.clone()));
+                        connections.spawn(answer(self.site.clone(), incoming, permit, reception.clone()));
                     }
                 }
             }
         }
         self.endpoint.set_server_config(None);
-        stop_channels.send_replace(Some(StopMode::Quiesce));
+        reception.stop();
         while connections.join_next().await.is_some() {}
         self.endpoint.close(0u32.into(), b"");
         drop(self.endpoint);
@@ -149,42 +141,60 @@ fn admit(
     Some((incoming, permit))
 }
 
-async fn answer(incoming: Incoming, permit: OwnedSemaphorePermit, reception: Arc<Reception>) {
+async fn answer(
+    site: Arc<Site>,
+    incoming: Incoming,
+    permit: OwnedSemaphorePermit,
+    reception: Arc<Reception>,
+) {
     let from = incoming.remote_address();
     let caller = SocketAddr::new(from.ip().to_canonical(), from.port());
-    let mut stop = reception.stop.clone();
+    let mut stop = reception.stop_signal();
     let outcome = tokio::select! {
         () = stopped(&mut stop) => return,
-        outcome = timeout(HANDSHAKE_LIMIT, authenticate(incoming, caller)) => outcome,
+        outcome = timeout(HANDSHAKE_LIMIT, authenticate(&site, incoming, caller)) => outcome,
     };
-    drop(permit);
+
     let outcome = outcome.unwrap_or_else(|_| {
         let cause = format!("a caller at {} did not complete its handshake", caller.ip());
         Err(Error::new(Reason::PROTOCOL_ERROR, cause))
     });
     match outcome {
-        Ok((connection, partner, (writer, reader))) => {
-            let explain =
-                |error: &io::Error| failure::explain_stream(&connection, error, caller.ip());
-            reception
-                .receive(partner, caller, Driver::new(reader, writer), explain)
-                .await;
-        }
+        Ok(connection) => reception.answer(connection, permit).await,
         Err(error) => reception.log_failure(None, None, &error),
     }
 }
 
 /// Its errors leave out the caller's port, which differs at each retry.
 async fn authenticate(
+    site: &Site,
     incoming: Incoming,
     caller: SocketAddr,
-) -> Result<(Connection, QueueManagerName, (SendStream, RecvStream)), Error> {
+) -> Result<transport::Connection, Error> {
     let explain = |error| failure::explain(&error, format!("the caller at {}", caller.ip()));
     let connection = incoming.await.map_err(explain)?;
-    let partner =
-        partner_name(&connection).inspect_err(|error| failure::refuse(&connection, error))?;
-    let streams = connection.accept_bi().await.map_err(explain)?;
-    Ok((connection, partner, streams))
+    let peer = site
+        .quic_peer(&connection)
+        .inspect_err(|error| failure::refuse(&connection, error))?;
+    let (writer, reader) = connection.accept_bi().await.map_err(explain)?;
+    Ok(transport::Connection {
+        peer,
+        reader: Box::new(reader),
+        writer: Box::new(writer),
+        line: Box::new(Answering(connection)),
+    })
+}
+
+struct Answering(Connection);
+
+impl Line for Answering {
+    fn explain(&self, error: &io::Error) -> Error {
+        failure::explain_stream(&self.0, error, self.0.remote_address().ip().to_canonical())
+    }
+
+    fn watch<'a>(&'a self, _: &'a LinkStatus) -> Watching<'a> {
+        Box::pin(std::future::pending())
+    }
 }
 
 impl GarbageWatch {

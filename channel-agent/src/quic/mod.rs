@@ -6,6 +6,6 @@ mod listener;
 mod site;
 mod socket;
 
-pub use dial::{Call, dial};
+pub use dial::dial;
 pub use listener::QuicListener;
 pub use site::Site;

@@ -2,7 +2,10 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use ferrymq_proto::{Error, QueueManagerName, Reason, link::Partner};
+use ferrymq_proto::{
+    Error,
+    link::{KeyId, Partner, Peer, Transport},
+};
 use quinn::{
     ClientConfig, Connection, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig,
     VarInt,
@@ -13,11 +16,10 @@ use ring::hmac;
 use rustls::pki_types::CertificateDer;
 
 use crate::{
-    credentials::{Credentials, Holder, unusable},
+    credentials::{Credentials, unusable},
+    identity::Identity,
     protocol::{SILENCE_LIMIT, WINDOW_BYTES},
 };
-
-const ALPN: &[u8] = b"ferrymq-channel";
 
 pub const QUIC_VERSION: u32 = 1;
 
@@ -36,6 +38,7 @@ const WAITING_CALLER_BYTES: u64 = 16 << 10;
 pub struct Site {
     local: Partner,
     credentials: Credentials,
+    pub(crate) identity: Identity,
     pub(super) client: ClientConfig,
     pub(super) server: ServerConfig,
 }
@@ -47,11 +50,12 @@ impl Site {
             let why = format!("it names queue manager {named}, not {}", local.name);
             return Err(unusable("certificate", why));
         }
-        let tls = QuicClientConfig::try_from(credentials.client_config(ALPN)?)
+        let identity = Identity::new(credentials)?;
+        let tls = QuicClientConfig::try_from(identity.client.clone())
             .map_err(|error| unusable("TLS configuration", error))?;
         let mut client = ClientConfig::new(Arc::new(tls));
         client.transport_config(transport(0));
-        let tls = QuicServerConfig::try_from(credentials.server_config(ALPN)?)
+        let tls = QuicServerConfig::try_from(identity.server.clone())
             .map_err(|error| unusable("TLS configuration", error))?;
         let mut server = ServerConfig::with_crypto(Arc::new(tls));
         server
@@ -61,6 +65,7 @@ impl Site {
         Ok(Arc::new(Self {
             local,
             credentials: credentials.clone(),
+            identity,
             client,
             server,
         }))
@@ -68,6 +73,22 @@ impl Site {
 
     pub fn local(&self) -> &Partner {
         &self.local
+    }
+
+    pub fn key(&self) -> KeyId {
+        self.identity.key
+    }
+
+    pub(super) fn quic_peer(&self, connection: &Connection) -> Result<Peer, Error> {
+        let identity = connection.peer_identity();
+        let chain = identity
+            .as_ref()
+            .and_then(|identity| identity.downcast_ref::<Vec<CertificateDer<'static>>>());
+        self.identity.peer(
+            chain.map_or(&[], Vec::as_slice),
+            connection.remote_address(),
+            Transport::Quic,
+        )
     }
 
     /// The configuration of a listener, and what recognises its connection ids.
@@ -104,25 +125,6 @@ pub fn endpoint_config() -> EndpointConfig {
         .max_udp_payload_size(MAX_DATAGRAM_BYTES)
         .expect("the size is one that QUIC allows");
     config
-}
-
-/// The queue manager that the other end's verified certificate names.
-pub fn partner_name(connection: &Connection) -> Result<QueueManagerName, Error> {
-    let identity = connection.peer_identity();
-    let certificate = identity
-        .as_ref()
-        .and_then(|identity| {
-            identity
-                .downcast_ref::<Vec<CertificateDer<'static>>>()?
-                .first()
-        })
-        .ok_or_else(|| {
-            Error::new(
-                Reason::SSL_INITIALIZATION_ERROR,
-                "the partner has no certificate",
-            )
-        })?;
-    Holder::of(certificate)?.into_partner()
 }
 
 fn transport(streams_accepted: u32) -> Arc<TransportConfig> {

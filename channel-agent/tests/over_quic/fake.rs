@@ -1,14 +1,14 @@
 //! Queue managers that keep everything in memory, and a CA for them.
 
 use std::{
-    net::SocketAddr,
+    future::ready,
     sync::{Arc, Mutex},
 };
 
-use ferrymq_channel_agent::{Credentials, Holder, Site, port::*, status::LinkStatus};
+use ferrymq_channel_agent::{Credentials, Holder, Site, port::*};
 use ferrymq_proto::{
     ChannelName, Error, Message, Reason,
-    link::{BatchId, Position},
+    link::{BatchId, ChannelType, Peer, Position},
 };
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::sync::mpsc;
@@ -33,6 +33,14 @@ const BATCH: u64 = 7;
 
 fn position(sequence: u64) -> Position {
     at(sequence, if sequence == 0 { 0 } else { BATCH })
+}
+
+fn trust(peer: &Peer) -> Result<(), Error> {
+    let untrusted = Error::new(
+        Reason::SSL_INITIALIZATION_ERROR,
+        format!("{} is not trusted", peer.name),
+    );
+    peer.certified.then_some(()).ok_or(untrusted)
 }
 
 impl Authority {
@@ -70,7 +78,23 @@ impl Authority {
 }
 
 impl Queues for FakeQueues {
-    fn sender_session(&self, _: &ChannelName) -> Session<SenderRequest, SenderEvent> {
+    fn vet(&self, _: &ChannelName, peer: &Peer) -> Reply<()> {
+        Box::pin(ready(trust(peer)))
+    }
+
+    fn admit(&self, purpose: Purpose, peer: &Peer) -> Reply<Admission> {
+        Box::pin(ready(trust(peer).and_then(|()| match purpose {
+            Purpose::Run(channel, _) if channel.as_str() == "A.B" => Ok(Admission::Run(End {
+                channel,
+                channel_type: ChannelType::Receiver,
+                compression: Vec::new(),
+                sending: None,
+            })),
+            _ => Err(Error::new(Reason::UNKNOWN_CHANNEL_NAME, "no such channel")),
+        })))
+    }
+
+    fn sender_session(&self, _: Opening) -> Session<SenderRequest, SenderEvent> {
         let (tell, events) = mpsc::unbounded_channel();
         let contents = self.0.clone();
         let (mut sent, mut credit) = (0, 0);
@@ -93,6 +117,7 @@ impl Queues for FakeQueues {
                 SenderRequest::Confirm { position } => contents.confirmed = position.sequence,
                 SenderRequest::Credit { bytes } => credit += bytes as i64,
                 SenderRequest::Drain => tell(SenderEvent::Drained),
+                SenderRequest::Traced(_) => unreachable!("it sends no trace"),
             }
             while credit > 0 && (sent as usize) < contents.outgoing.len() {
                 let next = batch(
@@ -115,18 +140,13 @@ impl Queues for FakeQueues {
         }
     }
 
-    fn receiver_session(
-        &self,
-        channel: &ChannelName,
-        _: SocketAddr,
-        _: Arc<LinkStatus>,
-    ) -> Session<ReceiverRequest, ReceiverEvent> {
+    fn receiver_session(&self, _: Opening) -> Session<ReceiverRequest, ReceiverEvent> {
         let (tell, events) = mpsc::unbounded_channel();
-        let (contents, known, mut parcels) = (self.0.clone(), channel.as_str() == "A.B", 0);
+        let (contents, mut parcels) = (self.0.clone(), 0);
         let submit = move |request| {
             let arrived = &mut contents.lock().unwrap().arrived;
             let event = match request {
-                ReceiverRequest::Attach { partner: caller } if known => {
+                ReceiverRequest::Attach { partner: caller } => {
                     assert_eq!(caller, partner("A"));
                     ReceiverEvent::Attached {
                         position: position(arrived.len() as u64),
@@ -142,10 +162,7 @@ impl Queues for FakeQueues {
                         parcels,
                     }
                 }
-                _ => ReceiverEvent::Ended(Error::new(
-                    Reason::UNKNOWN_CHANNEL_NAME,
-                    "no such channel",
-                )),
+                other => unreachable!("{other:?}"),
             };
             drop(tell.send(event));
         };

@@ -14,7 +14,11 @@ use std::{
 
 use fake::{Authority, FakeQueues};
 use ferrymq_channel_agent::{status::LinkStatus, *};
-use ferrymq_proto::{Error, MAX_BODY_BYTES, Message, Reason, TLS_SERVER_NAME, v1::ChannelState};
+use ferrymq_proto::{
+    Error, MAX_BODY_BYTES, Message, Reason, TLS_SERVER_NAME,
+    link::{ChannelType, Dialing},
+    v1::ChannelState,
+};
 use support::*;
 use tokio::{
     net::UdpSocket,
@@ -34,7 +38,7 @@ struct Listening {
 struct Sending {
     status: Arc<LinkStatus>,
     stop: watch::Sender<Option<StopMode>>,
-    task: JoinHandle<SenderExit>,
+    task: JoinHandle<AgentExit>,
 }
 
 /// What this test's thread has logged.
@@ -54,48 +58,61 @@ fn listen(site: &Arc<Site>, address: SocketAddr, queues: &FakeQueues) -> Listeni
     }
 }
 
-fn settings(address: SocketAddr) -> SenderSettings {
+fn settings(address: SocketAddr) -> AgentSettings {
     let retry = Retry {
         count: 1000,
         interval: Duration::from_millis(100),
     };
-    SenderSettings {
-        channel: "A.B".parse().unwrap(),
-        connection_name: format!("127.0.0.1({})", address.port()),
-        limits: LIMITS,
-        heartbeat: Duration::ZERO,
-        disconnect_after: None,
+    AgentSettings {
+        end: port::End {
+            channel: "A.B".parse().unwrap(),
+            channel_type: ChannelType::Sender,
+            compression: Vec::new(),
+            sending: Some(port::Sending {
+                limits: LIMITS,
+                heartbeat: Duration::ZERO,
+                disconnect_after: None,
+            }),
+        },
+        dialing: Dialing {
+            connection_name: format!("127.0.0.1({})", address.port()),
+            ..Dialing::default()
+        },
+        delay: Duration::ZERO,
         short_retry: retry,
         long_retry: retry,
     }
 }
 
-fn send(site: Arc<Site>, settings: SenderSettings, queues: &FakeQueues) -> Sending {
+fn send(site: Arc<Site>, settings: AgentSettings, queues: &FakeQueues) -> Sending {
     let (stop, stopped) = watch::channel(None);
     let status = Arc::<LinkStatus>::default();
-    let task = tokio::spawn(run_sender(
+    let task = tokio::spawn(run_agent(
         site,
         settings,
         Arc::new(queues.clone()),
         status.clone(),
-        stopped,
+        AgentControls {
+            stop: stopped,
+            hurry: Arc::default(),
+        },
     ));
     Sending { status, stop, task }
 }
 
 /// Retries for a moment, and returns why it gave up.
-async fn refusal(site: Arc<Site>, settings: SenderSettings) -> Error {
+async fn refusal(site: Arc<Site>, settings: AgentSettings) -> Error {
     let retry = Retry {
         count: 2,
         ..settings.short_retry
     };
-    let settings = SenderSettings {
+    let settings = AgentSettings {
         short_retry: retry,
         long_retry: retry,
         ..settings
     };
     let sending = send(site, settings, &holding([message("a")]));
-    let SenderExit::RetriesExhausted(error) = sending.task.await.unwrap() else {
+    let AgentExit::RetriesExhausted(error) = sending.task.await.unwrap() else {
         panic!("it did not give up")
     };
     assert_eq!(sending.status.report().problem.as_ref(), Some(&error));
@@ -189,7 +206,7 @@ async fn several_windows_of_messages_arrive_and_the_channel_stops_cleanly() {
         "{report:?}"
     );
     sending.stop.send_replace(Some(StopMode::Quiesce));
-    assert_eq!(sending.task.await.unwrap(), SenderExit::Stopped);
+    assert_eq!(sending.task.await.unwrap(), AgentExit::Stopped);
     until("both ends log a normal end", || log.count("AMQ9001I") == 2).await;
     assert_eq!((log.count("AMQ9002I"), log.count("WARN")), (2, 0));
 }
@@ -204,7 +221,7 @@ async fn the_longest_message_arrives() {
     let sending = send(a, settings(listening.address), &queues);
     delivered(&queues).await;
     drop(sending.stop);
-    assert_eq!(sending.task.await.unwrap(), SenderExit::Stopped);
+    assert_eq!(sending.task.await.unwrap(), AgentExit::Stopped);
 }
 
 #[tokio::test]
@@ -214,12 +231,12 @@ async fn distrust_at_either_end_is_logged_once_by_both() {
         (
             ours.site("A", &ours),
             theirs.site("B", &ours),
-            "is not trusted here",
+            "B is not trusted",
         ),
         (
             theirs.site("A", &ours),
             ours.site("B", &ours),
-            "does not trust this queue manager",
+            "B reports: A is not trusted",
         ),
     ] {
         let (log, _guard) = Log::capture();
@@ -270,14 +287,9 @@ async fn an_administrators_certificate_cannot_run_a_channel() {
 async fn a_refusal_by_the_queue_manager_reaches_the_sender() {
     let (a, b) = sites();
     let listening = listen(&b, ANY_PORT.parse().unwrap(), &FakeQueues::default());
-    let error = refusal(
-        a,
-        SenderSettings {
-            channel: "OTHER".parse().unwrap(),
-            ..settings(listening.address)
-        },
-    )
-    .await;
+    let mut settings = settings(listening.address);
+    settings.end.channel = "OTHER".parse().unwrap();
+    let error = refusal(a, settings).await;
     assert_eq!(
         (error.reason(), error.cause()),
         (Reason::UNKNOWN_CHANNEL_NAME, "B reports: no such channel")
@@ -292,13 +304,16 @@ async fn a_silent_address_is_reported_and_the_next_in_the_list_is_tried() {
     let listening = listen(&b, ANY_PORT.parse().unwrap(), &queues);
     let connection_name = format!(
         "{},localhost({})",
-        silent.connection_name,
+        silent.dialing.connection_name,
         listening.address.port()
     );
     let _sending = send(
         a.clone(),
-        SenderSettings {
-            connection_name,
+        AgentSettings {
+            dialing: Dialing {
+                connection_name,
+                ..Dialing::default()
+            },
             ..silent.clone()
         },
         &queues,

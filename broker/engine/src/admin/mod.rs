@@ -1,6 +1,8 @@
 //! Administration. Each call takes effect at once; a change lasts once [`Engine::position`] is durable.
 
+mod calls;
 mod objects;
+mod pairing;
 mod status;
 
 use ferrymq_proto::{ChannelName, Error, v1};
@@ -17,15 +19,11 @@ impl Engine {
     }
 
     pub fn stop_channel(&mut self, request: &v1::StopChannelRequest) -> Result<(), Error> {
-        self.channels.stop(
-            &mut self.state,
-            &request.name.parse()?,
-            request.force,
-            request.inactive,
-        )
+        self.channels
+            .stop(&mut self.state, &request.name.parse()?, request)
     }
 
-    /// Whether its agent was told to stop, and has not yet exited.
+    /// Whether it was told to stop, and has not yet ended.
     pub fn is_channel_stopping(&self, channel: &ChannelName) -> bool {
         self.channels.is_stopping(channel)
     }

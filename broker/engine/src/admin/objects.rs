@@ -141,7 +141,10 @@ impl Engine {
     }
 
     fn definitions_changed(&mut self, changed: &Definition) {
-        if changed.object_type() == ObjectType::Channel {
+        if matches!(
+            changed.object_type(),
+            ObjectType::Channel | ObjectType::Qmgr
+        ) {
             self.channels.definitions_changed(&mut self.state);
         }
     }

@@ -102,6 +102,17 @@ impl Claims {
         last_claim.map_or(self.confirmed(key).sequence, |claim| span(claim).last) + 1
     }
 
+    pub fn links(&self) -> impl Iterator<Item = &LinkKey> {
+        self.links.keys()
+    }
+
+    /// The position of the last message claimed.
+    pub fn last_claimed(&self, key: &LinkKey) -> Position {
+        let sequence = self.next_sequence(key) - 1;
+        self.position_of(key, sequence)
+            .unwrap_or(self.confirmed(key))
+    }
+
     pub fn links_of<'a>(&'a self, channel: &'a ChannelName) -> impl Iterator<Item = &'a LinkKey> {
         self.links.keys().filter(move |key| key.channel == *channel)
     }

@@ -1,29 +1,18 @@
-//! Starting and stopping channels, by command or because messages are waiting.
+//! The commands that start, stop and repair channels.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use ferrymq_channel_agent::status::LinkStatus;
-use ferrymq_commit_stream::{ChannelControl, QueueId, Record, RecordKey};
-use ferrymq_objects::{Config, SenderConfig};
+use ferrymq_channel_agent::port::{Opening, SenderEvent};
+use ferrymq_commit_stream::{ChannelControl, Record, RecordKey};
+use ferrymq_objects::Config;
 use ferrymq_proto::{
-    ChannelName, Error, Reason,
-    link::Position,
-    v1::{self, ObjectType, ResolveAction},
+    ChannelName, ConnectionName, Error, QueueManagerName, Reason,
+    link::{ChannelType, Position},
+    v1::{self, ResolveAction},
 };
 
-use super::{Channels, Traffic, receiver::MAX_SEQUENCE};
-use crate::{AgentId, Output, journal::AT_ONCE, state::State};
-
-/// A sender that has been started, and has not yet exited.
-pub struct Agent {
-    id: AgentId,
-    config: SenderConfig,
-    pub status: Arc<LinkStatus>,
-    pub(super) traffic: Traffic,
-    pub stopping: bool,
-    /// START CHANNEL came while it was stopping.
-    start_again: bool,
-}
+use super::{Channels, receiver::MAX_SEQUENCE};
+use crate::{Output, SessionId, journal::AT_ONCE, state::State};
 
 impl Channels {
     pub fn start(
@@ -31,54 +20,88 @@ impl Channels {
         state: &mut State,
         channel: &ChannelName,
     ) -> Result<v1::StartChannelResponse, Error> {
-        if let Config::Sender(config) = state.channel_config(channel)? {
+        let config = state.channel_config(channel)?;
+        let dials = state.agent_settings(channel).is_ok();
+        if dials {
             state.check_not_quiescing()?;
-            state.transmission_queue(
-                config
-                    .transmission_queue
-                    .as_ref()
-                    .map_or("", |name| name.as_str()),
-            )?;
-            let connected = self.attached_sender(channel).is_some();
-            match self.agents.get_mut(channel) {
-                Some(agent) if agent.stopping => agent.start_again = true,
-                Some(_) if connected => {
-                    return Err(in_use(channel).with_remedy("Nothing needs doing."));
-                }
-                // One that is retrying is replaced, so that it dials at once.
-                _ => self.launch(state, channel, config),
-            }
         }
-        self.failures.remove(channel);
-        self.change_control(state, channel, |control| control.stopped = false);
+        if let Config::Sender(config) = &config {
+            state.queue_served(config)?;
+        }
+        let connected = self.connected().any(|opening| opening.channel == *channel);
+        match self.agents.get_mut(channel) {
+            Some(agent) if agent.stopping => agent.start_again = true,
+            Some(agent) if connected && agent.commanded => {
+                return Err(in_use(channel).with_remedy("Nothing needs doing."));
+            }
+            // A script's START must not fail because the channel has just started by itself.
+            _ if connected => {}
+            // One that is retrying is replaced, so that it dials at once.
+            _ => self.launch(state, channel, Duration::ZERO),
+        }
+        self.enable(state, channel);
+        if let Some(agent) = self.agents.get_mut(channel) {
+            agent.commanded = true;
+        }
         Ok(v1::StartChannelResponse {
             services_disabled: !self.services,
         })
+    }
+
+    /// Lets it run when it is needed, which for a requester is always.
+    pub fn enable(&mut self, state: &mut State, channel: &ChannelName) {
+        let settings = state.agent_settings(channel);
+        let requesting =
+            settings.is_ok_and(|settings| settings.end.channel_type == ChannelType::Requester);
+        self.failures.remove(channel);
+        self.refusals.remove(channel);
+        self.change_control(state, channel, |control| {
+            (control.stopped, control.requesting) = (false, requesting)
+        });
+        self.keep_requesting(state, channel, Duration::ZERO);
+        self.stir_served_queues(state);
     }
 
     pub fn stop(
         &mut self,
         state: &mut State,
         channel: &ChannelName,
-        force: bool,
-        inactive: bool,
+        request: &v1::StopChannelRequest,
     ) -> Result<(), Error> {
-        state.channel_config(channel)?;
-        if self.is_stopped(channel) && !inactive && !self.agents.contains_key(channel) {
+        let config = state.channel_config(channel)?;
+        if !request.connection_name.is_empty() || !request.partner.is_empty() {
+            return self.stop_selected(state, channel, &config, request);
+        }
+        if self.is_stopped(channel) && !request.inactive && !self.is_stopping(channel) {
             let cause = format!("channel {channel} is already stopped");
             return Err(Error::new(Reason::CHANNEL_NOT_ACTIVE, cause).with_object(channel));
         }
-        self.change_control(state, channel, |control| control.stopped = !inactive);
-        self.stop_agent(state, channel, force);
-        let sessions: Vec<_> = self
-            .attached_receivers(channel)
-            .map(|(session, ..)| session)
-            .collect();
-        for session in sessions {
-            self.end_receiver(state, session, stopped(state, channel));
-        }
-        self.stir_served_queues(state);
+        self.failures.remove(channel);
+        self.shut(state, channel, request.inactive, request.force);
         Ok(())
+    }
+
+    /// Leaves it STOPPED, with `cause` in its status.
+    pub fn halt(&mut self, state: &mut State, channel: &ChannelName, cause: Error) {
+        self.shut(state, channel, false, true);
+        self.failures.insert(channel.clone(), cause);
+    }
+
+    /// Ends every connection with `partner` at once.
+    pub fn disconnect(&mut self, state: &mut State, partner: &QueueManagerName, cause: &Error) {
+        self.end_sessions(state, cause, true, |opening| opening.peer.name == *partner);
+    }
+
+    /// As the queue manager ends. Receivers go on until [`Self::end_receivers`].
+    pub fn stop_all(&mut self, state: &mut State, force: bool) {
+        self.starting.clear();
+        for channel in self.agents.keys().cloned().collect::<Vec<_>>() {
+            self.stop_agent(state, &channel, force);
+        }
+        let ending = state.check_not_quiescing().expect_err("it is ending");
+        for session in self.senders.keys().copied().collect::<Vec<_>>() {
+            self.stop_sender(state, session, &ending, force);
+        }
     }
 
     pub fn reset(
@@ -91,7 +114,7 @@ impl Channels {
             .sender_config(channel)
             .map_err(|error| match error.reason() {
                 Reason::WRONG_CHANNEL_TYPE => {
-                    error.with_remedy("Reset it at the sender; the receiver follows.")
+                    error.with_remedy("Reset it at the end that sends; the other follows.")
                 }
                 _ => error,
             })?;
@@ -110,6 +133,7 @@ impl Channels {
         self.change_control(state, channel, |control| {
             (control.reset, control.bound_to) = (Some(position), None)
         });
+        self.hurry(state, channel);
         Ok(())
     }
 
@@ -155,6 +179,7 @@ impl Channels {
             .confirm(&mut state.queues, &link, position)?
             .messages;
         let returned = self.claims.return_all(&mut state.queues, &link);
+        self.hurry(state, channel);
         Ok(v1::ResolveChannelResponse { deleted, returned })
     }
 
@@ -168,107 +193,23 @@ impl Channels {
         self.check_nothing_in_doubt(channel)?;
         self.dismiss_agent(state, channel);
         self.failures.remove(channel);
+        self.refusals.remove(channel);
+        self.requested.remove(channel);
         self.change_control(state, channel, |control| {
             *control = ChannelControl::default()
         });
         Ok(())
     }
 
-    pub fn definitions_changed(&mut self, state: &mut State) {
-        self.served_by.clear();
-        let senders = state
-            .definitions
-            .catalog()
-            .matching(ObjectType::Channel, "*");
-        let mut outdated = Vec::new();
-        for definition in senders.filter(|definition| !definition.is_template()) {
-            let (Config::Sender(config), Ok(channel)) = (
-                definition.config(),
-                definition.name().parse::<ChannelName>(),
-            ) else {
-                continue;
-            };
-            if let Some(queue) = &config.transmission_queue {
-                self.served_by
-                    .entry(queue.to_string())
-                    .or_default()
-                    .push(channel.clone());
-            }
-            // A connected one keeps its settings until its next start. Another need not wait.
-            let stale = self
-                .agents
-                .get(&channel)
-                .is_some_and(|agent| agent.config != config && !agent.stopping);
-            if stale && self.attached_sender(&channel).is_none() {
-                outdated.push((channel, config));
-            }
-        }
-        for (channel, config) in outdated {
-            self.launch(state, &channel, config);
-        }
-        self.stir_served_queues(state);
-    }
-
-    /// Starts a sender for the queue, if it has messages and none is at work on it.
-    pub fn start_if_needed(&mut self, state: &mut State, id: QueueId) {
-        let queue = &state.queues[id];
-        if !queue.config.transmission || queue.usage.exclusive || state.quiescing {
-            return;
-        }
-        let Some(channels) = self.served_by.get(queue.name.as_str()) else {
-            return;
-        };
-        if channels
-            .iter()
-            .any(|channel| self.agents.contains_key(channel))
-        {
-            return;
-        }
-        let is_wanted = |channel: &&ChannelName| match queue.usage.open_claims {
-            0 => queue.pages.has_available(),
-            _ => self.claims.in_doubt(channel).is_some(),
-        };
-        let chosen = channels
-            .iter()
-            .filter(|channel| !self.is_stopped(channel))
-            .find(is_wanted)
-            .cloned();
-        if let Some((config, channel)) =
-            chosen.and_then(|channel| Some((state.sender_config(&channel).ok()?, channel)))
-        {
-            self.launch(state, &channel, config);
-        }
-    }
-
-    pub fn agent_exited(&mut self, state: &mut State, id: AgentId, failure: Option<Error>) {
-        let Some((channel, agent)) = self.agents.extract_if(.., |_, agent| agent.id == id).next()
-        else {
-            return;
-        };
-        if let Some(failure) = failure {
-            self.change_control(state, &channel, |control| control.stopped = true);
-            self.failures.insert(channel, failure);
-        } else if let (true, Ok(config)) = (
-            agent.start_again && !state.quiescing,
-            state.sender_config(&channel),
-        ) {
-            self.launch(state, &channel, config);
-        }
-        self.stir_served_queues(state);
-    }
-
     pub fn is_stopping(&self, channel: &ChannelName) -> bool {
+        let mut senders = self.senders.values();
         self.agents.get(channel).is_some_and(|agent| agent.stopping)
+            || senders.any(|sender| sender.stopping && sender.opening.channel == *channel)
     }
 
-    pub fn has_agents(&self) -> bool {
-        !self.agents.is_empty()
-    }
-
-    pub fn stop_agents(&mut self, state: &mut State, force: bool) {
-        for channel in self.agents.keys().cloned().collect::<Vec<_>>() {
-            self.stop_agent(state, &channel, force);
-        }
+    /// Whether ending now would cut off no sender.
+    pub fn is_quiet(&self) -> bool {
+        self.agents.is_empty() && self.senders.is_empty()
     }
 
     /// Tells every partner why it can send no more.
@@ -317,52 +258,106 @@ impl Channels {
         }
     }
 
-    fn launch(&mut self, state: &mut State, channel: &ChannelName, config: SenderConfig) {
-        if !self.services {
-            return;
+    fn shut(&mut self, state: &mut State, channel: &ChannelName, inactive: bool, force: bool) {
+        self.change_control(state, channel, |control| {
+            (control.stopped, control.requesting) = (!inactive, false)
+        });
+        self.stop_agent(state, channel, force);
+        self.end_sessions(state, &stopped(state, channel), force, |opening| {
+            opening.channel == *channel
+        });
+        self.stir_served_queues(state);
+    }
+
+    /// The instances are free to connect again.
+    fn stop_selected(
+        &mut self,
+        state: &mut State,
+        channel: &ChannelName,
+        config: &Config,
+        request: &v1::StopChannelRequest,
+    ) -> Result<(), Error> {
+        if !request.inactive {
+            return Err(Error::new(
+                Reason::ATTR_VALUE_ERROR,
+                "single instances cannot be left STOPPED",
+            )
+            .with_remedy("Use STATUS(INACTIVE), or leave out CONNAME and QMNAME."));
         }
-        self.dismiss_agent(state, channel);
-        self.last_agent += 1;
-        let agent = Agent {
-            id: AgentId(self.last_agent),
-            config,
-            status: Arc::default(),
-            traffic: Traffic::starting(state.now.wall),
-            stopping: false,
-            start_again: false,
+        let Some(end) = config.channel_end() else {
+            return Ok(());
         };
-        agent
-            .status
-            .update(|report| report.state = v1::ChannelState::Binding);
-        let start = Output::StartAgent {
-            agent: agent.id,
-            channel: channel.clone(),
-            limits: state.channel_limits(agent.config.end.limits),
-            config: Box::new(agent.config.clone()),
-            status: agent.status.clone(),
+        let hosts = match request.connection_name.as_str() {
+            "" => Vec::new(),
+            text => ConnectionName::parse_list(text)?,
         };
-        state.outbox.send(AT_ONCE, start);
-        self.agents.insert(channel.clone(), agent);
-    }
-
-    fn stop_agent(&mut self, state: &mut State, channel: &ChannelName, force: bool) {
-        let Some(agent) = self.agents.get_mut(channel) else {
-            return;
+        let is_selected = |opening: &Opening| {
+            let is_from =
+                |name: &ConnectionName| name.host.parse() == Ok(opening.peer.address.ip());
+            let is_dialled =
+                !opening.called && end.dialing.connection_name == request.connection_name;
+            opening.channel == *channel
+                && (hosts.is_empty() || is_dialled || hosts.iter().any(is_from))
+                && (request.partner.is_empty() || request.partner == opening.peer.name.as_str())
         };
-        (agent.stopping, agent.start_again) = (true, false);
-        state.outbox.send(
-            AT_ONCE,
-            Output::StopAgent {
-                agent: agent.id,
-                force,
-            },
+        let Some(called) = self
+            .connected()
+            .find(|opening| is_selected(opening))
+            .map(|opening| opening.called)
+        else {
+            let cause = format!("channel {channel} has no such instance");
+            return Err(Error::new(Reason::CHANNEL_NOT_ACTIVE, cause)
+                .with_object(channel)
+                .with_remedy("See its instances with DISPLAY CHSTATUS."));
+        };
+        if !called {
+            self.change_control(state, channel, |control| control.requesting = false);
+            self.stop_agent(state, channel, request.force);
+        }
+        let cause = format!(
+            "an operator on {} ended this instance of channel {channel}",
+            state.identity.name
         );
+        let error =
+            Error::new(Reason::CHANNEL_NOT_AVAILABLE, cause).with_remedy("Nothing needs doing.");
+        self.end_sessions(state, &error, request.force, is_selected);
+        Ok(())
     }
 
-    /// Stops it without waiting for its exit.
-    fn dismiss_agent(&mut self, state: &mut State, channel: &ChannelName) {
-        self.stop_agent(state, channel, true);
-        self.agents.remove(channel);
+    /// A receiver has nothing to wait for, so only a sender minds `force`.
+    fn end_sessions(
+        &mut self,
+        state: &mut State,
+        cause: &Error,
+        force: bool,
+        is_selected: impl Fn(&Opening) -> bool,
+    ) {
+        let senders = self
+            .senders
+            .iter()
+            .map(|(session, sender)| (*session, &sender.opening));
+        let receivers = self
+            .receivers
+            .iter()
+            .map(|(session, receiver)| (*session, &receiver.opening));
+        let selected = senders
+            .chain(receivers)
+            .filter(|(_, opening)| is_selected(opening));
+        for session in selected.map(|(session, _)| session).collect::<Vec<_>>() {
+            self.stop_sender(state, session, cause, force);
+            self.end_receiver(state, session, cause.clone());
+        }
+    }
+
+    fn stop_sender(&mut self, state: &mut State, session: SessionId, cause: &Error, force: bool) {
+        if force {
+            self.end_sender(state, session, Some(cause.clone()));
+        } else if let Some(sender) = self.senders.get_mut(&session) {
+            sender.stopping = true;
+            state
+                .outbox
+                .send(AT_ONCE, Output::Sender(session, SenderEvent::Quiesce));
+        }
     }
 
     /// Fails if the sender is running. One that is only trying to resync must start that over.
@@ -392,14 +387,6 @@ impl Channels {
             link.partner.name
         );
         Err(Error::new(Reason::CHANNEL_INDOUBT, cause).with_object(channel))
-    }
-
-    fn stir_served_queues(&self, state: &mut State) {
-        for name in self.served_by.keys() {
-            if let Some(id) = state.definitions.local_queue(name) {
-                state.queues.stir(id);
-            }
-        }
     }
 }
 

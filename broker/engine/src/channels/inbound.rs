@@ -25,6 +25,8 @@ pub struct Inbound {
     pub link: LinkKey,
     /// Of the last message placed.
     pub position: Position,
+    /// How many it has placed, sequenced or not.
+    pub placed: u64,
     limits: Limits,
     /// The number that the next batch must start with.
     expected: u64,
@@ -66,6 +68,7 @@ impl Inbound {
             session,
             link,
             position,
+            placed: 0,
             limits,
             expected: position.sequence + 1,
             waiting: VecDeque::new(),
@@ -156,10 +159,11 @@ impl Inbound {
             after = self.record_position(state);
         }
         if placed > 0 {
+            self.placed += placed;
             traffic.count(placed, batches, state.now.wall);
             let stored = ReceiverEvent::Stored {
                 position: self.position,
-                parcels: traffic.messages,
+                parcels: self.placed,
             };
             state
                 .outbox

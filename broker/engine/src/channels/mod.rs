@@ -1,37 +1,65 @@
 //! The queue manager's side of its channels: positions, claims, and which agents should run.
 
+mod admission;
+mod agents;
 mod claims;
 mod control;
+mod gathering;
 mod inbound;
 mod outbound;
 mod receiver;
 mod sender;
 mod status;
+mod traces;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use ferrymq_channel_agent::port::Limits;
+use ferrymq_channel_agent::port::{Limits, Opening};
 use ferrymq_commit_stream::{ChannelControl, LinkKey, Record};
 use ferrymq_objects::{ChannelLimits, Config};
-use ferrymq_proto::{ChannelName, Error, Timestamp, link::Position, log_ids, v1::ObjectType};
+use ferrymq_proto::{
+    ChannelName, Error, QueueManagerName, Reason, Timestamp,
+    link::Position,
+    log_ids,
+    v1::{ChannelState, ObjectType},
+};
 
-use self::{claims::Claims, control::Agent, receiver::ReceiverSession, sender::SenderSession};
+use self::{
+    agents::{Agent, Serving},
+    claims::Claims,
+    receiver::ReceiverSession,
+    sender::SenderSession,
+    traces::Traces,
+};
 use crate::{SessionId, placing::Undeliverable, state::State};
+
+/// A sender that calls back and fails must not be asked again without pause.
+const REQUEST_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Channels {
-    /// Whether senders may dial.
+    /// Whether channels may dial.
     services: bool,
     /// Only those that differ from the default.
     controls: BTreeMap<ChannelName, ChannelControl>,
     claims: Claims,
     received: BTreeMap<LinkKey, Position>,
     /// The sender channels that name each transmission queue.
-    served_by: BTreeMap<String, Vec<ChannelName>>,
+    served_by: BTreeMap<String, Vec<Serving>>,
     agents: BTreeMap<ChannelName, Agent>,
     last_agent: u64,
-    /// Why a sender gave up and became STOPPED.
+    /// Those that would have an agent, but for MAXCHL.
+    starting: BTreeSet<ChannelName>,
+    /// Whom each requester last reached.
+    requested: BTreeMap<ChannelName, QueueManagerName>,
+    /// Why a channel became STOPPED, if no command stopped it.
     failures: BTreeMap<ChannelName, Error>,
+    /// Why the last call to a channel came to nothing, until one succeeds.
+    refusals: BTreeMap<ChannelName, Error>,
+    traces: Traces,
     senders: BTreeMap<SessionId, SenderSession>,
     receivers: BTreeMap<SessionId, ReceiverSession>,
     /// Receivers that have been given messages since the engine last settled.
@@ -75,6 +103,9 @@ impl Channels {
             }
         }
         channels.definitions_changed(state);
+        for channel in channels.controls.keys().cloned().collect::<Vec<_>>() {
+            channels.keep_requesting(state, &channel, Duration::ZERO);
+        }
         Ok(channels)
     }
 
@@ -84,11 +115,68 @@ impl Channels {
         self.drop_receiver(state, session);
     }
 
+    /// The channels that have a position with any incarnation of `partner`.
+    pub fn channels_used_by<'a>(
+        &'a self,
+        partner: &'a QueueManagerName,
+    ) -> impl Iterator<Item = &'a ChannelName> {
+        let links = self.received.keys().chain(self.claims.links());
+        links
+            .filter(move |link| link.partner.name == *partner)
+            .map(|link| &link.channel)
+    }
+
+    pub fn check_services(&self) -> Result<(), Error> {
+        if self.services {
+            return Ok(());
+        }
+        let cause = "the queue manager runs with --no-services, so no channel dials";
+        Err(Error::new(Reason::CHANNEL_NOT_AVAILABLE, cause)
+            .with_remedy("Run it without that option."))
+    }
+
+    /// An agent's counts go on over all of its connections.
+    fn traffic_so_far(&self, state: &State, opening: &Opening) -> Traffic {
+        let agent = self
+            .agents
+            .get(&opening.channel)
+            .filter(|agent| agent.owns(opening));
+        agent.map_or(Traffic::starting(state.now.wall), |agent| agent.traffic)
+    }
+
+    fn session_ended(&mut self, state: &mut State, opening: &Opening, traffic: Traffic) {
+        let channel = &opening.channel;
+        if let Some(agent) = self
+            .agents
+            .get_mut(channel)
+            .filter(|agent| agent.owns(opening))
+        {
+            agent.traffic = traffic;
+            self.refresh_agent(state, channel);
+        }
+        if opening.called {
+            let passing = [
+                Reason::CONNECTION_BROKEN,
+                Reason::Q_MGR_STOPPING,
+                Reason::Q_MGR_QUIESCING,
+                Reason::CHANNEL_NOT_AVAILABLE,
+            ];
+            let report = opening.status.report();
+            let failure = report.problem.filter(|error| {
+                report.state == ChannelState::Binding && !passing.contains(&error.reason())
+            });
+            self.refusals
+                .extend(failure.map(|error| (channel.clone(), error)));
+            self.keep_requesting(state, channel, REQUEST_AGAIN_AFTER);
+        }
+        self.recount(state);
+    }
+
     fn control(&self, channel: &ChannelName) -> ChannelControl {
         self.controls.get(channel).cloned().unwrap_or_default()
     }
 
-    fn is_stopped(&self, channel: &ChannelName) -> bool {
+    pub fn is_stopped(&self, channel: &ChannelName) -> bool {
         self.controls
             .get(channel)
             .is_some_and(|control| control.stopped)
@@ -122,12 +210,28 @@ impl Traffic {
 }
 
 impl State {
+    /// The messages on a sender's transmission queue.
+    pub fn backlog_of(&self, channel: &ChannelName) -> u64 {
+        let queue = self
+            .sender_config(channel)
+            .and_then(|config| self.queue_served(&config));
+        queue.map_or(0, |id| self.queues[id].depth())
+    }
+
     fn channel_config(&self, channel: &ChannelName) -> Result<Config, Error> {
         let definition = self
             .definitions
             .catalog()
             .find(ObjectType::Channel, channel.as_str())?;
         Ok(definition.config())
+    }
+
+    fn is_template(&self, channel: &ChannelName) -> bool {
+        let found = self
+            .definitions
+            .catalog()
+            .find(ObjectType::Channel, channel.as_str());
+        found.is_ok_and(|definition| definition.is_template())
     }
 
     fn channel_limits(&self, limits: ChannelLimits) -> Limits {

@@ -1,25 +1,37 @@
 //! A running sender: it claims batches from its transmission queue as far as its credit allows.
 
+use std::sync::Arc;
+
 use ferrymq_channel_agent::port::{Batch, Limits, Parcel, SenderEvent};
 use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId};
-use ferrymq_proto::{Error, Message, Reason};
+use ferrymq_conversion::Charset;
+use ferrymq_objects::SenderConfig;
+use ferrymq_proto::{Descriptor, Error, Message, MessageFlags, Reason};
 
-use super::{Traffic, claims::Claims};
+use super::{
+    Traffic,
+    claims::Claims,
+    gathering::{BatchSize, Gathering},
+};
 use crate::{
     Output, SessionId,
+    client::conversion::convert_message,
     journal::AT_ONCE,
     placing::{Disposal, Undeliverable},
     queue::{Found, Queue, Scope, Search, Selection},
     state::State,
 };
 
-/// A batch closes after the message that reaches this, so that large messages are pipelined too.
+/// Whatever BATCHLIM says, a batch closes after the message that reaches this, so that large messages are pipelined too.
 const BATCH_BYTES: usize = 1 << 20;
 
 pub struct Outbound {
     session: SessionId,
     queue: QueueId,
     limits: Limits,
+    size: BatchSize,
+    gathering: Gathering,
+    convert: bool,
     use_dead_letter_queue: bool,
     /// Below zero after a message that was longer than what was left.
     pub credit: i64,
@@ -28,17 +40,21 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    pub fn new(
-        session: SessionId,
-        queue: QueueId,
-        limits: Limits,
-        use_dead_letter_queue: bool,
-    ) -> Self {
+    pub fn new(session: SessionId, queue: QueueId, limits: Limits, config: &SenderConfig) -> Self {
+        let size = BatchSize {
+            messages: limits.batch_messages as usize,
+            bytes: config
+                .batch_bytes
+                .map_or(BATCH_BYTES, |bytes| bytes.min(BATCH_BYTES)),
+        };
         Self {
             session,
             queue,
             limits,
-            use_dead_letter_queue,
+            size,
+            gathering: Gathering::new(config.batch_interval),
+            convert: config.convert,
+            use_dead_letter_queue: config.use_dead_letter_queue,
             credit: 0,
             draining: false,
             blocked: None,
@@ -53,7 +69,8 @@ impl Outbound {
         link: &LinkKey,
         traffic: &mut Traffic,
     ) -> bool {
-        if self.draining || self.credit <= 0 {
+        if self.draining || self.credit <= 0 || !self.gathering.is_due(state, self.queue, self.size)
+        {
             return false;
         }
         let (id, first_sequence) = (state.ids.batch(), claims.next_sequence(link));
@@ -114,24 +131,26 @@ impl Outbound {
             own: None,
         };
         let mut bytes = 0;
-        while batch.parcels.len() < self.limits.batch_messages as usize
-            && bytes < BATCH_BYTES
-            && self.credit > 0
+        while batch.parcels.len() < self.size.messages && bytes < self.size.bytes && self.credit > 0
         {
             let Found::Message { first: place, .. } = state.queues.search(id, &search, now)? else {
                 break;
             };
             search.scope = Scope::From(place.next());
             let queue = &mut state.queues[id];
-            let message = queue.outgoing(place, now);
+            let stored = queue.outgoing(place, now);
+            let mut message = stored.clone();
             let sequenced = message.descriptor.is_persistent() || !self.limits.fast;
-            if let Err(cause) = self.check_sendable(queue, &message) {
+            if let Err(cause) = self
+                .convert_text(&mut message)
+                .and_then(|()| self.check_sendable(queue, &message))
+            {
                 let disposal = Disposal {
                     use_dead_letter_queue: self.use_dead_letter_queue,
                     may_drop: !sequenced,
                 };
                 state
-                    .dispose_of_unsendable((id, place), &message, &cause, disposal)
+                    .dispose_of_unsendable((id, place), &stored, &cause, disposal)
                     .then_some(())
                     .ok_or_else(|| cause.clone())?;
                 undeliverable.note(&cause);
@@ -150,6 +169,22 @@ impl Outbound {
             batch.parcels.push(Parcel { message, sequenced });
         }
         Ok(())
+    }
+
+    /// What is not text goes as it is, and so does a segment, which may end within a character.
+    fn convert_text(&self, message: &mut Arc<Message>) -> Result<(), Error> {
+        let descriptor = &message.descriptor;
+        if !self.convert
+            || descriptor.format.trim_end() != Descriptor::TEXT_FORMAT
+            || descriptor.flags.intersects(MessageFlags::SEGMENT)
+        {
+            return Ok(());
+        }
+        let to = Charset {
+            ccsid: Descriptor::UTF_8,
+            encoding: descriptor.encoding,
+        };
+        convert_message(message, to, None)
     }
 
     fn check_sendable(&self, queue: &Queue, message: &Message) -> Result<(), Error> {

@@ -1,16 +1,11 @@
 //! A receiver's sessions: who may attach, and the fencing of older connections.
 
-use std::{net::SocketAddr, sync::Arc};
-
-use ferrymq_channel_agent::{
-    port::{ReceiverEvent, ReceiverRequest},
-    status::LinkStatus,
-};
+use ferrymq_channel_agent::port::{Opening, ReceiverEvent, ReceiverRequest};
 use ferrymq_commit_stream::LinkKey;
 use ferrymq_objects::Config;
 use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
-use super::{Channels, Traffic, inbound::Inbound, note_if_recreated};
+use super::{Channels, Traffic, admission::refusal, inbound::Inbound, note_if_recreated};
 use crate::{Output, SessionId, journal::AT_ONCE, state::State};
 
 /// Records are never dropped, so a partner that invents incarnations must be stopped somewhere.
@@ -20,30 +15,19 @@ const MAX_INCARNATIONS: usize = 1000;
 pub const MAX_SEQUENCE: u64 = 1 << 62;
 
 pub struct ReceiverSession {
-    pub channel: ChannelName,
-    pub caller: SocketAddr,
-    pub status: Arc<LinkStatus>,
+    pub opening: Opening,
     pub(super) traffic: Traffic,
     /// `None` until the partner is known.
     pub inbound: Option<Inbound>,
 }
 
 impl Channels {
-    pub fn open_receiver(
-        &mut self,
-        state: &State,
-        session: SessionId,
-        channel: ChannelName,
-        caller: SocketAddr,
-        status: Arc<LinkStatus>,
-    ) {
-        let traffic = Traffic::starting(state.now.wall);
+    pub fn open_receiver(&mut self, state: &State, session: SessionId, opening: Opening) {
+        let traffic = self.traffic_so_far(state, &opening);
         self.receivers.insert(
             session,
             ReceiverSession {
-                channel,
-                caller,
-                status,
+                opening,
                 traffic,
                 inbound: None,
             },
@@ -99,6 +83,7 @@ impl Channels {
             .inbound
             .into_iter()
             .for_each(|inbound| inbound.end(state));
+        self.session_ended(state, &receiver.opening, receiver.traffic);
         true
     }
 
@@ -109,7 +94,7 @@ impl Channels {
         let sessions = self
             .receivers
             .iter()
-            .filter(move |(_, receiver)| receiver.channel == *channel);
+            .filter(move |(_, receiver)| receiver.opening.channel == *channel);
         sessions.filter_map(|(session, receiver)| {
             Some((*session, receiver, receiver.inbound.as_ref()?))
         })
@@ -127,7 +112,7 @@ impl Channels {
         };
         match (request, &mut receiver.inbound) {
             (ReceiverRequest::Attach { partner }, None) => {
-                let channel = receiver.channel.clone();
+                let channel = receiver.opening.channel.clone();
                 self.attach_receiver(state, session, LinkKey { channel, partner })
             }
             (ReceiverRequest::Adopt { position }, Some(inbound))
@@ -137,9 +122,13 @@ impl Channels {
                 let after = inbound.adopt(state, position);
                 let stored = ReceiverEvent::Stored {
                     position,
-                    parcels: receiver.traffic.messages,
+                    parcels: inbound.placed,
                 };
                 state.outbox.send(after, Output::Receiver(session, stored));
+                Ok(())
+            }
+            (ReceiverRequest::Trace(trace), Some(_)) => {
+                self.trace_onward(state, session, trace);
                 Ok(())
             }
             (ReceiverRequest::Store(batch), Some(inbound)) => {
@@ -151,7 +140,7 @@ impl Channels {
             }
             _ => Err(
                 Error::new(Reason::PROTOCOL_ERROR, "the sender spoke out of turn")
-                    .with_object(&receiver.channel),
+                    .with_object(&receiver.opening.channel),
             ),
         }
     }
@@ -162,29 +151,18 @@ impl Channels {
         session: SessionId,
         link: LinkKey,
     ) -> Result<(), Error> {
-        let (channel, own) = (&link.channel, &state.identity.name);
-        let refusal = |reason, fault: &str| {
-            Error::new(reason, format!("channel {channel} on {own} {fault}")).with_object(channel)
-        };
-        let is_template = || channel.as_str().starts_with("SYSTEM.DEF.");
-        let config = match state.channel_config(channel) {
-            Ok(_) if is_template() => {
-                return Err(refusal(
-                    Reason::CHANNEL_NOT_AVAILABLE,
-                    "only holds defaults",
-                ));
-            }
-            Ok(Config::Receiver(config)) => config,
-            Ok(_) => return Err(refusal(Reason::WRONG_CHANNEL_TYPE, "is not a receiver")),
-            Err(_) => {
-                let remedy = format!("On {own}, run DEFINE CHANNEL('{channel}') CHLTYPE(RCVR).");
-                return Err(
-                    refusal(Reason::UNKNOWN_CHANNEL_NAME, "is not defined").with_remedy(remedy)
-                );
-            }
+        let channel = &link.channel;
+        let Config::Receiver(config) =
+            self.check_opening(state, &self.receivers[&session].opening)?
+        else {
+            return Err(refusal(
+                state,
+                channel,
+                Reason::WRONG_CHANNEL_TYPE,
+                "does not receive",
+            ));
         };
         let limits = state.channel_limits(config.end.limits);
-        self.check_not_stopped(state, channel)?;
         state.check_not_quiescing()?;
         let namesakes = self
             .received
@@ -195,12 +173,16 @@ impl Channels {
                 "has met {MAX_INCARNATIONS} incarnations of {}",
                 link.partner.name
             );
-            return Err(refusal(Reason::CHANNEL_NOT_AVAILABLE, &fault)
-                .with_remedy("Use a channel with a new name."));
+            return Err(
+                refusal(state, channel, Reason::CHANNEL_NOT_AVAILABLE, &fault)
+                    .with_remedy("Use a channel with a new name."),
+            );
         }
         note_if_recreated(&link, self.received.keys());
 
         let fenced = refusal(
+            state,
+            channel,
             Reason::CHANNEL_NOT_AVAILABLE,
             "has a newer connection from the same partner",
         )
@@ -219,8 +201,17 @@ impl Channels {
             Output::Receiver(session, ReceiverEvent::Attached { position, limits }),
         );
         if let Some(receiver) = self.receivers.get_mut(&session) {
-            receiver.inbound = Some(Inbound::new(session, link, position, limits, &config));
+            receiver.inbound = Some(Inbound::new(
+                session,
+                link.clone(),
+                position,
+                limits,
+                &config,
+            ));
         }
+        self.refusals.remove(channel);
+        self.yield_to_call_back(state, channel);
+        self.recount(state);
         Ok(())
     }
 

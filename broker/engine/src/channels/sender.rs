@@ -1,18 +1,17 @@
 //! A sender's session: attaching to a partner, the resync, and confirmations.
 
-use ferrymq_channel_agent::port::{SenderEvent, SenderRequest};
+use ferrymq_channel_agent::port::{Opening, SenderEvent, SenderRequest};
 use ferrymq_commit_stream::{LinkKey, QueueId};
 use ferrymq_objects::{Config, SenderConfig};
-use ferrymq_proto::{
-    ChannelName, Error, Reason,
-    link::{Partner, Position},
-};
+use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
 use super::{Channels, Traffic, note_if_recreated, outbound::Outbound};
 use crate::{Output, SessionId, client::Served, journal::AT_ONCE, queue::Waiter, state::State};
 
 pub struct SenderSession {
-    pub channel: ChannelName,
+    pub opening: Opening,
+    pub(super) traffic: Traffic,
+    pub stopping: bool,
     /// `None` until the partner is known.
     pub attached: Option<Attached>,
 }
@@ -26,11 +25,14 @@ pub struct Attached {
 }
 
 impl Channels {
-    pub fn open_sender(&mut self, session: SessionId, channel: ChannelName) {
+    pub fn open_sender(&mut self, state: &State, session: SessionId, opening: Opening) {
+        let traffic = self.traffic_so_far(state, &opening);
         self.senders.insert(
             session,
             SenderSession {
-                channel,
+                opening,
+                traffic,
+                stopping: false,
                 attached: None,
             },
         );
@@ -64,6 +66,7 @@ impl Channels {
             usage.exclusive = false;
             state.queues.stir(queue);
         }
+        self.session_ended(state, &ended.opening, ended.traffic);
         if let Some(error) = error {
             state
                 .outbox
@@ -75,27 +78,25 @@ impl Channels {
         let mut sessions = self
             .senders
             .iter()
-            .filter(|(_, sender)| sender.channel == *channel);
+            .filter(|(_, sender)| sender.opening.channel == *channel);
         sessions.find_map(|(session, sender)| Some((*session, sender.attached.as_ref()?)))
     }
 
     /// Claims what it can.
     pub fn serve_sender(&mut self, state: &mut State, session: SessionId) -> Served {
-        let attached = self
-            .senders
-            .get_mut(&session)
-            .and_then(|sender| sender.attached.as_mut());
-        let Some(Attached {
-            link,
-            flow: Some(flow),
+        let Some(SenderSession {
+            attached:
+                Some(Attached {
+                    link,
+                    flow: Some(flow),
+                    ..
+                }),
+            traffic,
             ..
-        }) = attached
+        }) = self.senders.get_mut(&session)
         else {
             return Served::default();
         };
-        let mut uncounted = Traffic::default();
-        let agent = self.agents.get_mut(&link.channel);
-        let traffic = agent.map_or(&mut uncounted, |agent| &mut agent.traffic);
         let mut served = Served {
             took_message: false,
             still_waiting: !flow.draining,
@@ -125,7 +126,7 @@ impl Channels {
         };
         match (request, &mut sender.attached) {
             (SenderRequest::Attach { partner }, None) => {
-                let channel = sender.channel.clone();
+                let channel = sender.opening.channel.clone();
                 self.attach_sender(state, session, LinkKey { channel, partner })
             }
             (
@@ -136,16 +137,11 @@ impl Channels {
                     flow: flow @ None,
                 }),
             ) => {
-                let use_dead_letter_queue =
-                    state.sender_config(&link.channel)?.use_dead_letter_queue;
-                *flow = Some(Outbound::new(
-                    session,
-                    *queue,
-                    limits,
-                    use_dead_letter_queue,
-                ));
+                let config = state.sender_config(&link.channel)?;
+                *flow = Some(Outbound::new(session, *queue, limits, &config));
                 state.queues[*queue].waiters.push(Waiter::Sender(session));
                 let link = link.clone();
+                self.refusals.remove(&link.channel);
                 self.resume(state, &link, position)
             }
             (
@@ -169,11 +165,13 @@ impl Channels {
                 }),
             ) => {
                 let settled = self.claims.confirm(&mut state.queues, link, position)?;
-                if let Some(agent) = self.agents.get_mut(&link.channel) {
-                    agent
-                        .traffic
-                        .count(settled.messages, settled.batches, state.now.wall);
-                }
+                sender
+                    .traffic
+                    .count(settled.messages, settled.batches, state.now.wall);
+                Ok(())
+            }
+            (SenderRequest::Traced(traced), _) => {
+                self.trace_answered(state, session, traced);
                 Ok(())
             }
             (SenderRequest::Drain, attached) => {
@@ -200,9 +198,13 @@ impl Channels {
         link: LinkKey,
     ) -> Result<(), Error> {
         let channel = &link.channel;
+        let opening = &self.senders[&session].opening;
+        let called = opening.called;
+        self.check_opening(state, opening)?;
+        if called {
+            state.check_not_quiescing()?;
+        }
         let config = state.sender_config(channel)?;
-        self.check_not_stopped(state, channel)?;
-        self.check_bound_to(channel, &link.partner)?;
         if let Some((older, _)) = self.attached_sender(channel) {
             let cause = format!("a newer connection of channel {channel} took over");
             self.end_sender(
@@ -211,12 +213,7 @@ impl Channels {
                 Some(Error::new(Reason::CHANNEL_NOT_AVAILABLE, cause).with_object(channel)),
             );
         }
-        let id = state.transmission_queue(
-            config
-                .transmission_queue
-                .as_ref()
-                .map_or("", |name| name.as_str()),
-        )?;
+        let id = state.queue_served(&config)?;
         let queue = &mut state.queues[id];
         queue.check_input_free(true)?;
         let own_claims = self
@@ -235,6 +232,13 @@ impl Channels {
             state.queues.journal.position(),
             Output::Sender(session, SenderEvent::Attached(record)),
         );
+        if called {
+            // Otherwise a second requester could take an idle channel from the first.
+            self.change_control(state, channel, |control| {
+                control.bound_to = Some(link.partner.name.clone())
+            });
+            self.dismiss_agent(state, channel);
+        }
         if let Some(sender) = self.senders.get_mut(&session) {
             sender.attached = Some(Attached {
                 link,
@@ -242,22 +246,8 @@ impl Channels {
                 flow: None,
             });
         }
+        self.recount(state);
         Ok(())
-    }
-
-    fn check_bound_to(&self, channel: &ChannelName, partner: &Partner) -> Result<(), Error> {
-        let Some(bound) = self
-            .control(channel)
-            .bound_to
-            .filter(|bound| *bound != partner.name)
-        else {
-            return Ok(());
-        };
-        let cause = format!(
-            "channel {channel} serves {bound}, but its CONNAME reached {}",
-            partner.name
-        );
-        Err(Error::new(Reason::CHANNEL_PARTNER_CHANGED, cause).with_object(channel))
     }
 
     fn resume(
@@ -294,10 +284,19 @@ impl Attached {
 }
 
 impl State {
+    pub(super) fn queue_served(&self, config: &SenderConfig) -> Result<QueueId, Error> {
+        self.transmission_queue(
+            config
+                .transmission_queue
+                .as_ref()
+                .map_or("", |name| name.as_str()),
+        )
+    }
+
     pub(super) fn sender_config(&self, channel: &ChannelName) -> Result<SenderConfig, Error> {
         let Config::Sender(config) = self.channel_config(channel)? else {
             let cause = format!(
-                "channel {channel} on {} is not a sender",
+                "channel {channel} on {} is not the end that sends",
                 self.identity.name
             );
             return Err(Error::new(Reason::WRONG_CHANNEL_TYPE, cause).with_object(channel));

@@ -1,9 +1,10 @@
 //! What administration is told about channels.
 
-use ferrymq_channel_agent::status::LinkReport;
-use ferrymq_objects::{Config, SenderConfig};
+use ferrymq_channel_agent::{port::Opening, status::LinkReport};
+use ferrymq_objects::{ChannelEnd, Config, SenderConfig};
 use ferrymq_proto::{
     ChannelName, Error, Reason,
+    link::{Partner, Position},
     v1::{ChannelState, ChannelStatus, ObjectType},
 };
 
@@ -11,7 +12,7 @@ use super::{Channels, Traffic, control::stopped};
 use crate::{queue::Queue, state::State};
 
 impl Channels {
-    /// One for each instance, inactive channels included.
+    /// One for each instance of a message channel, inactive channels included.
     pub fn statuses(&self, state: &State, pattern: &str) -> Vec<ChannelStatus> {
         let mut statuses = Vec::new();
         let definitions = state
@@ -19,14 +20,14 @@ impl Channels {
             .catalog()
             .matching(ObjectType::Channel, pattern);
         for definition in definitions.filter(|definition| !definition.is_template()) {
-            let Ok(channel) = definition.name().parse() else {
-                continue;
-            };
-            match definition.config() {
-                Config::Sender(config) => {
+            match (definition.name().parse(), definition.config()) {
+                (Ok(channel), Config::Sender(config)) => {
                     statuses.push(self.sender_status(state, &channel, &config))
                 }
-                _ => statuses.extend(self.receiver_statuses(state, &channel)),
+                (Ok(channel), Config::Receiver(config)) => {
+                    statuses.extend(self.receiver_statuses(state, &channel, &config.end))
+                }
+                _ => {}
             }
         }
         statuses
@@ -39,56 +40,71 @@ impl Channels {
         queue: &Queue,
     ) -> (Option<&ChannelName>, Option<Error>) {
         let name = &queue.name;
-        let channels = self
-            .served_by
-            .get(name.as_str())
-            .map_or(&[][..], Vec::as_slice);
-        let Some(channel) = channels
-            .iter()
-            .find(|channel| self.agents.contains_key(*channel))
-            .or(channels.first())
-        else {
+        let Some(serving) = self.serving(state, queue) else {
             let cause = format!("no sender channel has XMITQ({name})");
             return (
                 None,
                 Some(Error::new(Reason::NO_CHANNEL_FOR_XMIT_Q, cause).with_object(name)),
             );
         };
-        let problem = self.sender_report(state, channel).problem.or_else(|| {
-            let cause = "the queue manager runs with --no-services, so no channel dials";
-            let unserved = Error::new(Reason::CHANNEL_NOT_AVAILABLE, cause)
-                .with_remedy("Run it without that option.");
-            (!self.services).then_some(unserved)
+        let (channel, report) = (
+            &serving.channel,
+            self.sender_report(state, &serving.channel),
+        );
+        let uncalled = (!serving.dials && report.state == ChannelState::Inactive).then(|| {
+            let cause =
+                format!("channel {channel} has no CONNAME, and no requester is connected to it");
+            Error::new(Reason::CHANNEL_NOT_AVAILABLE, cause)
+                .with_object(channel)
+                .with_remedy(format!(
+                    "On the partner, check that it is running and run START CHANNEL('{channel}')."
+                ))
         });
-        (Some(channel), problem)
+        (
+            Some(channel),
+            report.problem.or(self.check_services().err()).or(uncalled),
+        )
     }
 
-    fn sender_report(&self, state: &State, channel: &ChannelName) -> LinkReport {
-        match self.agents.get(channel) {
-            Some(agent) if agent.stopping => LinkReport {
-                state: ChannelState::Stopping,
-                ..agent.status.report()
-            },
-            Some(agent) => agent.status.report(),
-            None => self.idle_report(state, channel),
+    pub(super) fn sender_report(&self, state: &State, channel: &ChannelName) -> LinkReport {
+        let session = self
+            .attached_sender(channel)
+            .map(|(session, _)| &self.senders[&session]);
+        match session.filter(|session| session.opening.called) {
+            Some(session) => session.opening.status.report(),
+            None => self.unanswering_report(state, channel),
         }
     }
 
-    fn idle_report(&self, state: &State, channel: &ChannelName) -> LinkReport {
-        if !self.is_stopped(channel) {
-            return LinkReport {
-                state: ChannelState::Inactive,
-                ..LinkReport::default()
-            };
-        }
-        let problem = self
-            .failures
-            .get(channel)
-            .cloned()
-            .unwrap_or_else(|| stopped(state, channel));
+    /// Of a channel as it stands apart from the calls that it has answered.
+    fn unanswering_report(&self, state: &State, channel: &ChannelName) -> LinkReport {
+        let (state, problem) = match self.agents.get(channel) {
+            Some(agent) if agent.stopping => {
+                return LinkReport {
+                    state: ChannelState::Stopping,
+                    ..agent.status.report()
+                };
+            }
+            Some(agent) => return agent.status.report(),
+            None if self.is_stopped(channel) => {
+                let failure = self.failures.get(channel).cloned();
+                (
+                    ChannelState::Stopped,
+                    failure.or_else(|| Some(stopped(state, channel))),
+                )
+            }
+            None if self.starting.contains(channel) => {
+                let limit = state.definitions.queue_manager().max_channels;
+                (
+                    ChannelState::Starting,
+                    Some(self.limit_reached(state, channel, "MAXCHL", limit)),
+                )
+            }
+            None => (ChannelState::Inactive, self.refusals.get(channel).cloned()),
+        };
         LinkReport {
-            state: ChannelState::Stopped,
-            problem: Some(problem),
+            state,
+            problem,
             ..LinkReport::default()
         }
     }
@@ -99,23 +115,30 @@ impl Channels {
         channel: &ChannelName,
         config: &SenderConfig,
     ) -> ChannelStatus {
-        let in_doubt = self.claims.in_doubt(channel);
-        let attached = self
-            .attached_sender(channel)
-            .map(|(_, attached)| &attached.link);
-        let bound_to = self.control(channel).bound_to;
+        let (in_doubt, control) = (self.claims.in_doubt(channel), self.control(channel));
+        let attached = self.attached_sender(channel);
+        let session = attached.map(|(session, _)| &self.senders[&session]);
         let bound = || {
             self.claims
                 .links_of(channel)
-                .find(|link| Some(&link.partner.name) == bound_to.as_ref())
+                .find(|link| Some(&link.partner.name) == control.bound_to.as_ref())
         };
         let link = in_doubt
             .as_ref()
             .map(|(link, _)| *link)
-            .or(attached)
+            .or(attached.map(|(_, attached)| &attached.link))
             .or_else(bound);
+        let last = link
+            .map(|link| self.claims.confirmed(link))
+            .unwrap_or_default();
+        let current = link
+            .map(|link| self.claims.last_claimed(link))
+            .unwrap_or_default();
+        let traffic = session
+            .map(|session| session.traffic)
+            .or(self.agents.get(channel).map(|agent| agent.traffic));
+        let opening = session.map(|session| &session.opening);
         ChannelStatus {
-            connection_name: config.end.dialing.connection_name.clone(),
             partner: link
                 .map(|link| link.partner.name.to_string())
                 .unwrap_or_default(),
@@ -125,59 +148,103 @@ impl Channels {
                 .map(ToString::to_string)
                 .unwrap_or_default(),
             in_doubt: in_doubt.map_or(0, |(_, numbers)| numbers.end() - numbers.start() + 1),
-            last_sequence_number: link.map_or(0, |link| self.claims.confirmed(link).sequence),
-            current_sequence_number: link.map_or(0, |link| self.claims.next_sequence(link) - 1),
+            last_sequence_number: last.sequence,
+            last_batch: last.batch.0,
+            current_sequence_number: current.sequence,
+            current_batch: current.batch.0,
+            reset_sequence_number: control.reset.map(|position| position.sequence + 1),
             ..common(
                 channel,
-                "SDR",
+                &config.end,
+                opening,
                 self.sender_report(state, channel),
-                self.agents.get(channel).map(|agent| agent.traffic),
+                traffic,
             )
         }
     }
 
-    fn receiver_statuses(&self, state: &State, channel: &ChannelName) -> Vec<ChannelStatus> {
-        let instances = self
-            .attached_receivers(channel)
-            .map(|(_, receiver, inbound)| ChannelStatus {
-                connection_name: receiver.caller.ip().to_canonical().to_string(),
-                partner: inbound.link.partner.name.to_string(),
-                last_sequence_number: inbound.position.sequence,
-                current_sequence_number: inbound.position.sequence,
-                ..common(
-                    channel,
-                    "RCVR",
-                    receiver.status.report(),
-                    Some(receiver.traffic),
-                )
-            });
-        let instances: Vec<_> = instances.collect();
-        if instances.is_empty() {
-            vec![common(
+    fn receiver_statuses(
+        &self,
+        state: &State,
+        channel: &ChannelName,
+        end: &ChannelEnd,
+    ) -> Vec<ChannelStatus> {
+        let at = |status, partner: &Partner, position: Position| ChannelStatus {
+            partner: partner.name.to_string(),
+            last_sequence_number: position.sequence,
+            last_batch: position.batch.0,
+            current_sequence_number: position.sequence,
+            current_batch: position.batch.0,
+            ..status
+        };
+        let agent = self.agents.get(channel);
+        let (mut statuses, mut agent_shown) = (Vec::new(), agent.is_none());
+        for (_, receiver, inbound) in self.attached_receivers(channel) {
+            let opening = &receiver.opening;
+            agent_shown |= !opening.called;
+            let status = common(
                 channel,
-                "RCVR",
-                self.idle_report(state, channel),
-                None,
-            )]
-        } else {
-            instances
+                end,
+                Some(opening),
+                opening.status.report(),
+                Some(receiver.traffic),
+            );
+            statuses.push(at(status, &inbound.link.partner, inbound.position));
         }
+        // An operator compares these positions with the sender's before a RESOLVE.
+        let is_connected = |name: &str| statuses.iter().any(|status| status.partner == name);
+        let saved = self.received.iter().filter(|(link, _)| {
+            link.channel == *channel && !is_connected(link.partner.name.as_str())
+        });
+        let mut saved: Vec<_> = saved.collect();
+        if !agent_shown || statuses.is_empty() {
+            let report = self.unanswering_report(state, channel);
+            let mut status = common(channel, end, None, report, agent.map(|agent| agent.traffic));
+            if let [(link, position)] = saved[..] {
+                status = at(status, &link.partner, *position);
+                saved.clear();
+            }
+            statuses.push(status);
+        }
+        let inactive = LinkReport {
+            state: ChannelState::Inactive,
+            ..LinkReport::default()
+        };
+        let inactive = common(channel, end, None, inactive, None);
+        statuses.extend(
+            saved
+                .into_iter()
+                .map(|(link, position)| at(inactive.clone(), &link.partner, *position)),
+        );
+        statuses
     }
 }
 
 fn common(
     channel: &ChannelName,
-    channel_type: &str,
+    end: &ChannelEnd,
+    opening: Option<&Opening>,
     report: LinkReport,
     traffic: Option<Traffic>,
 ) -> ChannelStatus {
+    let caller = opening
+        .filter(|opening| opening.called)
+        .map(|opening| opening.peer.address.ip().to_string());
     ChannelStatus {
         name: channel.to_string(),
-        channel_type: channel_type.to_owned(),
+        channel_type: end.channel_type.keyword().to_owned(),
+        connection_name: caller.unwrap_or_else(|| end.dialing.connection_name.clone()),
+        sequence_wrap: end.sequence_wrap,
         state: report.state.into(),
         problem: report.problem.as_ref().map(Error::to_wire),
         bytes_sent: report.bytes_sent,
         bytes_received: report.bytes_received,
+        frames_sent: report.frames_sent,
+        frames_received: report.frames_received,
+        link: report.link,
+        terms: report.terms,
+        short_retries_left: report.retries_left.map(|[short, _]| short),
+        long_retries_left: report.retries_left.map(|[_, long]| long),
         messages: traffic.map_or(0, |traffic| traffic.messages),
         batches: traffic.map_or(0, |traffic| traffic.batches),
         dead_letters: traffic.map_or(0, |traffic| traffic.dead_letters),

@@ -5,7 +5,7 @@ mod attributes;
 mod binding;
 mod consumer;
 mod context;
-mod conversion;
+pub mod conversion;
 mod events;
 mod get;
 mod handle;

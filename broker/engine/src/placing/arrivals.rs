@@ -9,7 +9,7 @@ use super::{Disposal, Leg, Work, copies};
 use crate::{journal::AT_ONCE, state::State};
 
 /// No real route is this long, so one that is must be a loop.
-const MAX_HOPS: u32 = 64;
+pub const MAX_HOPS: u32 = 64;
 
 /// What a channel did with messages that it could not deliver.
 #[derive(Default)]

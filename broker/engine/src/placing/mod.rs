@@ -11,16 +11,16 @@ use std::{sync::Arc, time::Duration};
 
 use ferrymq_commit_stream::{Entry, QueueId};
 use ferrymq_objects::Dynamic;
-use ferrymq_proto::{Error, Message, Property, QueueName, Reason};
+use ferrymq_proto::{Error, Message, Property, QueueManagerName, QueueName, Reason};
 
 pub use self::{
-    arrivals::Undeliverable,
+    arrivals::{MAX_HOPS, Undeliverable},
     copies::Leg,
     dead_letters::Disposal,
     reports::{ReportKind, check_report_options},
     work::Work,
 };
-use crate::{routing::Route, state::State, timers::Timer};
+use crate::{queue::Queue, routing::Route, state::State, timers::Timer};
 
 /// How often queues are checked for expired messages, while any has one that can expire.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -55,7 +55,20 @@ impl State {
         }
     }
 
-    fn admit(&mut self, route: &Route, message: &Message) -> Result<Fit, Error> {
+    /// What would refuse any message now. Unlike a put, it causes no event.
+    pub fn check_takes_another(&self, route: &Route) -> Result<(), Error> {
+        self.check_route(route)?;
+        let queue = &self.queues[route.queue];
+        if !queue.config.put.put_enabled {
+            return Err(put_inhibited(&queue.name));
+        }
+        if queue.depth() >= queue.config.max_depth {
+            return Err(full(queue, &self.identity.name));
+        }
+        self.disk_shortage.clone().map_or(Ok(()), Err)
+    }
+
+    fn check_route(&self, route: &Route) -> Result<(), Error> {
         if let Some(name) = &route.put_inhibited_by {
             return Err(put_inhibited(name));
         }
@@ -68,6 +81,11 @@ impl State {
                 .with_object(name)
                 .with_remedy("Put to a remote queue definition, or to QUEUE@QMGR."));
         }
+        Ok(())
+    }
+
+    fn admit(&mut self, route: &Route, message: &Message) -> Result<Fit, Error> {
+        self.check_route(route)?;
         let own = self.definitions.queue_manager();
         let property_bytes: usize = message
             .descriptor
@@ -124,16 +142,7 @@ impl State {
                 .with_remedy("Raise the queue's MAXMSGL or its MAXDEPTH."));
         }
         if queue.depth() + pieces > config.max_depth {
-            let cause = format!(
-                "queue {name} on {own} is full, at MAXDEPTH({})",
-                config.max_depth
-            );
-            let remedy = format!(
-                "Let it drain, or raise the limit with ALTER QLOCAL('{name}') MAXDEPTH(n)."
-            );
-            let error = Error::new(Reason::Q_FULL, cause)
-                .with_object(name)
-                .with_remedy(remedy);
+            let error = full(queue, own);
             queue.refused_put = true;
             if queue.note_full() {
                 self.queues.stir(id);
@@ -198,4 +207,14 @@ pub fn put_inhibited(name: &QueueName) -> Error {
         format!("queue {name} has PUT(DISABLED)"),
     )
     .with_object(name)
+}
+
+fn full(queue: &Queue, own: &QueueManagerName) -> Error {
+    let (name, limit) = (&queue.name, queue.config.max_depth);
+    let cause = format!("queue {name} on {own} is full, at MAXDEPTH({limit})");
+    let remedy =
+        format!("Let it drain, or raise the limit with ALTER QLOCAL('{name}') MAXDEPTH(n).");
+    Error::new(Reason::Q_FULL, cause)
+        .with_object(name)
+        .with_remedy(remedy)
 }

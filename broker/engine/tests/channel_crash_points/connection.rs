@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,7 +13,7 @@ use ferrymq_channel_agent::{
 use ferrymq_engine::{Input, SessionId};
 use ferrymq_proto::{Error, Reason};
 
-use crate::support::partner;
+use crate::support::{opening, partner, peer};
 
 pub const CHANNEL: &str = "A.B";
 
@@ -54,10 +53,11 @@ pub enum Move {
 impl Connection {
     pub fn new(sending: SessionId, receiving: SessionId, fast: bool, now: Instant) -> Self {
         let (a, b) = (partner("A", 1), partner("B", 1));
-        let channel = || CHANNEL.parse().unwrap();
+
         let config = SenderConfig {
             local: a.clone(),
-            channel: channel(),
+            channel: CHANNEL.parse().unwrap(),
+            compression: Vec::new(),
             limits: Limits {
                 batch_messages: 3,
                 message_bytes: 1000,
@@ -72,18 +72,16 @@ impl Connection {
             sending,
             Input::SenderOpened {
                 session: sending,
-                channel: channel(),
+                opening: opening(CHANNEL, peer("B"), false),
             },
             |session, request| Input::Sender { session, request },
         );
         let receiver = End::new(
-            Receiver::new(b, a.name, now),
+            Receiver::new(b, a.name, Vec::new(), now),
             receiving,
             Input::ReceiverOpened {
                 session: receiving,
-                channel: channel(),
-                caller: ([127, 0, 0, 1], 1414).into(),
-                status: Arc::default(),
+                opening: opening(CHANNEL, peer("A"), true),
             },
             |session, request| Input::Receiver { session, request },
         );

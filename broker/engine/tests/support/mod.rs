@@ -7,13 +7,14 @@ use std::{
     time::Duration,
 };
 
+use ferrymq_channel_agent::port::Opening;
 use ferrymq_commit_stream::{Change, Commit, Reader, StreamPosition, Writer, memory::MemoryStore};
 use ferrymq_engine::{
     Caller, ClientEvent, Engine, Input, Now, Options, Outcome, Output, SessionId,
 };
 use ferrymq_proto::{
     Destination, Error, Message, Reason, Timestamp,
-    link::{Incarnation, Partner},
+    link::{Incarnation, KeyId, Partner, Peer, Transport},
     v1::{self, ObjectType, request::Verb, value::Kind},
 };
 
@@ -43,6 +44,26 @@ pub fn partner(name: &str, incarnation: u128) -> Partner {
     Partner {
         name: name.parse().unwrap(),
         incarnation: Incarnation(incarnation),
+    }
+}
+
+/// One that the data root's CA certifies.
+pub fn peer(name: &str) -> Peer {
+    Peer {
+        name: name.parse().unwrap(),
+        key: KeyId([name.as_bytes()[0]; 32]),
+        certified: true,
+        address: ([127, 0, 0, 1], 1414).into(),
+        transport: Transport::Quic,
+    }
+}
+
+pub fn opening(channel: &str, peer: Peer, called: bool) -> Opening {
+    Opening {
+        channel: channel.parse().unwrap(),
+        peer,
+        called,
+        status: Arc::default(),
     }
 }
 

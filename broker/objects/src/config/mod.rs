@@ -141,6 +141,15 @@ pub struct ProcessConfig {
 }
 
 impl Config {
+    /// `None` unless it is a message channel's.
+    pub fn channel_end(&self) -> Option<&ChannelEnd> {
+        match self {
+            Self::Sender(config) => Some(&config.end),
+            Self::Receiver(config) => Some(&config.end),
+            _ => None,
+        }
+    }
+
     /// `values` holds a checked value for each of the kind's stored attributes.
     pub(crate) fn read(kind: Kind, values: &BTreeMap<&'static str, Value>) -> Self {
         let values = Values(values);

@@ -1,0 +1,124 @@
+//! Whom this queue manager trusts: those that a CA certifies, and those paired by key.
+
+use std::collections::BTreeMap;
+
+use ferrymq_commit_stream::{Invitation, Pairing, Record, RecordKey};
+use ferrymq_proto::{Error, QueueManagerName, Reason, link::Peer};
+
+use crate::state::State;
+
+#[derive(Default)]
+pub struct Partners {
+    pub pairings: BTreeMap<QueueManagerName, Pairing>,
+    pub invitations: BTreeMap<QueueManagerName, Invitation>,
+}
+
+/// Why a peer is believed to have the name that it gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Certified,
+    /// It may use only what names it.
+    Pinned,
+}
+
+impl Partners {
+    pub fn restore(&mut self, record: Record) {
+        match record {
+            Record::Pairing { partner, pairing } => drop(self.pairings.insert(partner, pairing)),
+            Record::Invitation {
+                partner,
+                invitation,
+            } => drop(self.invitations.insert(partner, invitation)),
+            _ => {}
+        }
+    }
+}
+
+impl State {
+    pub fn trust(&self, peer: &Peer) -> Result<Trust, Error> {
+        let (own, name) = (&self.identity.name, &peer.name);
+        let refusal = |fault: &str, remedy: String| {
+            let cause = format!(
+                "{own} does not trust the certificate of {name} at {}: {fault}",
+                peer.address.ip()
+            );
+            Err(Error::new(Reason::SSL_INITIALIZATION_ERROR, cause)
+                .with_object(name)
+                .with_remedy(remedy))
+        };
+        match self.partners.pairings.get(name) {
+            Some(pairing) if pairing.key != peer.key => refusal(
+                "that name is paired with another key",
+                format!(
+                    "If {name} was created again, run `ferry pair revoke {own} {name}` and pair them anew."
+                ),
+            ),
+            _ if peer.certified => Ok(Trust::Certified),
+            Some(_) => Ok(Trust::Pinned),
+            None => refusal(
+                "they are not paired, and no trusted CA signed it",
+                "Pair them with `ferry pair invite` on one and `ferry pair join` on the other."
+                    .to_owned(),
+            ),
+        }
+    }
+
+    /// Returns what it replaces.
+    pub fn set_pairing(
+        &mut self,
+        partner: &QueueManagerName,
+        pairing: Option<Pairing>,
+    ) -> Option<Pairing> {
+        let Some(pairing) = pairing else {
+            let removed = self.partners.pairings.remove(partner)?;
+            self.queues
+                .journal
+                .delete(RecordKey::Pairing(partner.clone()));
+            return Some(removed);
+        };
+        self.queues.journal.set(Record::Pairing {
+            partner: partner.clone(),
+            pairing: pairing.clone(),
+        });
+        self.partners.pairings.insert(partner.clone(), pairing)
+    }
+
+    pub fn invite(&mut self, partner: &QueueManagerName, invitation: Invitation) {
+        self.queues.journal.set(Record::Invitation {
+            partner: partner.clone(),
+            invitation: invitation.clone(),
+        });
+        self.partners
+            .invitations
+            .insert(partner.clone(), invitation);
+    }
+
+    /// Returns whether there was one.
+    pub fn withdraw_invitation(&mut self, partner: &QueueManagerName) -> bool {
+        let existed = self.partners.invitations.remove(partner).is_some();
+        if existed {
+            self.queues
+                .journal
+                .delete(RecordKey::Invitation(partner.clone()));
+        }
+        existed
+    }
+
+    /// A partner that runs a channel has stored its side of the pairing.
+    pub fn retire_token(&mut self, partner: &QueueManagerName) {
+        if let Some(pairing) = self
+            .partners
+            .pairings
+            .get(partner)
+            .filter(|pairing| pairing.token.is_some())
+        {
+            self.set_pairing(
+                partner,
+                Some(Pairing {
+                    token: None,
+                    ..pairing.clone()
+                }),
+            );
+        }
+    }
+}
