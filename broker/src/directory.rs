@@ -13,15 +13,16 @@ use ferrymq_proto::{
     DataRoot, Error, QueueManagerName, Reason, Timestamp,
     link::{Incarnation, Partner},
 };
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use crate::Listen;
 
 const LOCK_FILE: &str = "lock";
 const LOG_FILE: &str = "ferry.log";
-const TLS_DIRECTORY: &str = "tls";
+pub const TLS_DIRECTORY: &str = "tls";
 const BUILDING_PREFIX: &str = ".new-";
 const REMOVING_PREFIX: &str = ".old-";
-const OWNER_ONLY: u32 = 0o700;
+pub const OWNER_ONLY: u32 = 0o700;
 
 /// A process that was just killed, or a `ferry list`, can hold the lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(750);
@@ -32,53 +33,111 @@ pub struct Lock {
     _file: File,
 }
 
+/// A hidden directory beside the queue managers. Dropping it removes it, as does a sweep after a crash.
+pub struct Draft {
+    directory: tempfile::TempDir,
+    _working: File,
+}
+
 /// Makes it whole under another name first, so that a crash leaves no half of one.
 pub fn create(
     root: &DataRoot,
     name: &QueueManagerName,
     listen: Option<Listen>,
 ) -> Result<(), Error> {
-    let already = || {
-        Error::new(Reason::Q_MGR_EXISTS, format!("queue manager {name} exists")).with_object(name)
-    };
     if exists(root, name) {
-        return Err(already());
+        return Err(already_exists(name));
     }
-    let parent = root.queue_managers_dir();
-    let new_directories = parent
-        .ancestors()
-        .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
-        .count();
-    DirBuilder::new()
-        .recursive(true)
-        .mode(OWNER_ONLY)
-        .create(&parent)
-        .map_err(failed("create", &parent))?;
-    let _working = begin_work(&parent)?;
-    let mut building = hidden_directory(&parent, BUILDING_PREFIX)?;
-
+    let draft = Draft::new(root)?;
     let identity = Partner {
         name: name.clone(),
         incarnation: Incarnation(rand::random()),
     };
     let listener = listen.map(Listen::definition);
     let records = ferrymq_engine::initial_records(identity, listener.as_slice(), Timestamp::now())?;
-    ferrymq_trust::issue(root, name, &building.path().join(TLS_DIRECTORY))?;
-    ferrymq_store::create(building.path(), records)?;
-    sync_directory(building.path())?;
+    ferrymq_trust::issue(root, name, &draft.path().join(TLS_DIRECTORY))?;
+    ferrymq_store::create(draft.path(), records)?;
+    draft.install(root, name)
+}
 
-    let directory = root.queue_manager_dir(name);
-    fs::rename(building.path(), &directory).map_err(|error| match error.kind() {
-        ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => already(),
-        _ => failed("create", &directory)(error),
-    })?;
-    building.disable_cleanup(true);
-    // A directory lasts only once the one above it is synced, and the data root may be new too.
-    let absolute = std::path::absolute(&parent).map_err(failed("find", &parent))?;
+impl Draft {
+    pub fn new(root: &DataRoot) -> Result<Self, Error> {
+        let parent = root.queue_managers_dir();
+        create_directories(&parent)?;
+        let _working = begin_work(&parent)?;
+        let directory = hidden_directory(&parent, BUILDING_PREFIX)?;
+        Ok(Self {
+            directory,
+            _working,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// Makes it the queue manager of that name, unless there is one.
+    pub fn install(mut self, root: &DataRoot, name: &QueueManagerName) -> Result<(), Error> {
+        sync_directory(self.path())?;
+        let directory = root.queue_manager_dir(name);
+        fs::rename(self.path(), &directory).map_err(|error| match error.kind() {
+            ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => already_exists(name),
+            _ => failed("create", &directory)(error),
+        })?;
+        self.directory.disable_cleanup(true);
+        sync_directory(&root.queue_managers_dir())
+    }
+
+    /// Changes places with a queue manager in one step, and then removes that one.
+    pub fn replace(self, root: &DataRoot, name: &QueueManagerName, _: &Lock) -> Result<(), Error> {
+        let directory = root.queue_manager_dir(name);
+        // A process that is waiting for the old one's lock must get the new one's.
+        for file in [LOCK_FILE, LOG_FILE] {
+            let old = directory.join(file);
+            if old.exists() {
+                fs::hard_link(&old, self.path().join(file)).map_err(failed("link", &old))?;
+            }
+        }
+        sync_directory(self.path())?;
+        renameat_with(CWD, self.path(), CWD, &directory, RenameFlags::EXCHANGE).map_err(
+            |error| {
+                failed("replace", &directory)(error.into()).with_remedy(format!(
+                "If this file system cannot exchange directories, run `ferry delete {name}` first."
+            ))
+            },
+        )?;
+        sync_directory(&root.queue_managers_dir())
+    }
+
+    /// Leaves it for another process to remove, and returns its name.
+    pub fn hand_over(self) -> String {
+        let path = self.directory.keep();
+        path.file_name().unwrap_or_default().display().to_string()
+    }
+}
+
+/// Makes a directory, and any missing above it, private and durable.
+pub fn create_directories(path: &Path) -> Result<(), Error> {
+    let absolute = std::path::absolute(path).map_err(failed("find", path))?;
+    let missing = absolute
+        .ancestors()
+        .take_while(|path| !path.exists())
+        .count();
+    DirBuilder::new()
+        .recursive(true)
+        .mode(OWNER_ONLY)
+        .create(path)
+        .map_err(failed("create", path))?;
+    // A directory lasts only once the one above it is synced.
     absolute
         .ancestors()
-        .take(new_directories + 1)
+        .skip(1)
+        .take(missing)
         .try_for_each(sync_directory)
+}
+
+fn already_exists(name: &QueueManagerName) -> Error {
+    Error::new(Reason::Q_MGR_EXISTS, format!("queue manager {name} exists")).with_object(name)
 }
 
 /// Removes it with all its messages.
@@ -136,7 +195,7 @@ pub fn tls_directory(root: &DataRoot, name: &QueueManagerName) -> PathBuf {
     root.queue_manager_dir(name).join(TLS_DIRECTORY)
 }
 
-pub fn lock(root: &DataRoot, name: &QueueManagerName) -> Result<Lock, Error> {
+pub fn check_exists(root: &DataRoot, name: &QueueManagerName) -> Result<(), Error> {
     if !exists(root, name) {
         let cause = format!(
             "there is no queue manager {name} in {}",
@@ -144,6 +203,11 @@ pub fn lock(root: &DataRoot, name: &QueueManagerName) -> Result<Lock, Error> {
         );
         return Err(Error::new(Reason::Q_MGR_NAME_ERROR, cause).with_object(name));
     }
+    Ok(())
+}
+
+pub fn lock(root: &DataRoot, name: &QueueManagerName) -> Result<Lock, Error> {
+    check_exists(root, name)?;
     let path = root.queue_manager_dir(name).join(LOCK_FILE);
     let file = File::options()
         .create(true)
@@ -190,7 +254,7 @@ pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     }
 }
 
-/// Removes what a killed `create` or `delete` left behind, unless one is at work now.
+/// Removes what a killed command left behind, unless one is at work now.
 pub fn sweep(parent: &Path) {
     let Some(_alone) = File::open(parent)
         .ok()
@@ -210,7 +274,7 @@ pub fn sweep(parent: &Path) {
 }
 
 /// While the result is held, no sweep touches a hidden directory.
-fn begin_work(parent: &Path) -> Result<File, Error> {
+pub fn begin_work(parent: &Path) -> Result<File, Error> {
     sweep(parent);
     let directory = File::open(parent).map_err(failed("open", parent))?;
     directory.lock_shared().map_err(failed("lock", parent))?;
@@ -226,7 +290,7 @@ fn hidden_directory(parent: &Path, prefix: &str) -> Result<tempfile::TempDir, Er
         .map_err(failed("write in", parent))
 }
 
-fn sync_directory(path: &Path) -> Result<(), Error> {
+pub fn sync_directory(path: &Path) -> Result<(), Error> {
     File::open(path)
         .and_then(|directory| directory.sync_all())
         .map_err(failed("sync", path))

@@ -1,11 +1,13 @@
 //! A running queue manager: the engine joined to its store, channels and services.
 
+mod backup;
 mod directory;
 mod network;
 mod queue_manager;
 mod runner;
 mod services;
 
+pub use backup::{Backup, Manifest, Restore, Restored};
 pub use directory::{create, delete, exists, list, log_file, running_process};
 pub use network::Listen;
 pub use queue_manager::{QueueManager, RunOptions};

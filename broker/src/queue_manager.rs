@@ -10,6 +10,7 @@ use tonic::transport::Channel;
 
 use crate::{
     Listen,
+    backup::Home,
     directory::{self, Lock},
     network::{Listeners, LocalSocket},
     runner::{Activation, EngineHandle, Runner},
@@ -50,18 +51,20 @@ impl QueueManager {
     ) -> Result<Self, Error> {
         let (path, services_enabled) = (root.queue_manager_dir(name), !options.no_services);
         let opening = (root.clone(), name.clone(), path.clone());
-        let (lock, credentials, activation) = crate::runner::blocking(move || {
-            let (root, name, path) = opening;
-            let lock = directory::lock(&root, &name)?;
-            directory::sweep(&root.queue_managers_dir());
-            let credentials = ferrymq_trust::load(&root, &directory::tls_directory(&root, &name))?;
-            Ok::<_, Error>((
-                lock,
-                credentials,
-                Activation::load(&path, services_enabled)?,
-            ))
-        })
-        .await?;
+        let (lock, credentials, for_administrators, activation) =
+            crate::runner::blocking(move || {
+                let (root, name, path) = opening;
+                let lock = directory::lock(&root, &name)?;
+                directory::sweep(&root.queue_managers_dir());
+                let tls = directory::tls_directory(&root, &name);
+                Ok::<_, Error>((
+                    lock,
+                    ferrymq_trust::load(&root, &tls)?,
+                    ferrymq_trust::load_for_administrators(&root, &tls)?,
+                    Activation::load(&path, services_enabled)?,
+                ))
+            })
+            .await?;
         let identity = activation.identity().clone();
         if identity.name != *name {
             let cause = format!(
@@ -74,7 +77,7 @@ impl QueueManager {
         }
 
         let site = Site::new(identity, &credentials)?;
-        let tls = ferrymq_trust::client_acceptor_config(&credentials)?;
+        let tls = ferrymq_trust::client_acceptor_config(&for_administrators)?;
         let (engine, runner) = Runner::spawn(activation, site.clone());
         let (entrance, arrivals) = Services::entrance();
         let listeners = Arc::new(Listeners::new(
@@ -85,7 +88,14 @@ impl QueueManager {
             services_enabled,
         ));
         let (end, ending) = watch::channel(None);
-        let admin = AdminService::new(engine.clone(), listeners.clone(), end, Timestamp::now());
+        let home = Home::new(root, name);
+        let admin = AdminService::new(
+            engine.clone(),
+            listeners.clone(),
+            end,
+            Timestamp::now(),
+            home,
+        );
         let services = Services::spawn(engine.clone(), admin, entrance, arrivals)?;
         let opened = Self {
             root: root.clone(),

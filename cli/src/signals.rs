@@ -1,4 +1,12 @@
-use std::{fs, process::ExitCode};
+use std::{
+    fs,
+    ops::ControlFlow,
+    process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use ferrymq_proto::{Error, Reason};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -31,9 +39,37 @@ impl EndSignals {
     /// Waits for one, and returns the code that a shell gives a program ended by it.
     pub async fn next(&mut self) -> ExitCode {
         tokio::select! {
-            Some(()) = async { self.hangup.as_mut()?.recv().await } => ExitCode::from(129),
-            _ = self.interrupt.recv() => ExitCode::from(130),
-            _ = self.terminate.recv() => ExitCode::from(143),
+        Some(()) = async { self.hangup.as_mut()?.recv().await } => ExitCode::from(129),
+        _ = self.interrupt.recv() => ExitCode::from(130),
+        _ = self.terminate.recv() => ExitCode::from(143), }
+    }
+
+    /// Runs blocking work, and sets its flag at the first signal so that it can tidy up. It breaks
+    /// with the signal's exit code if the work then fails, or at once at a second signal.
+    pub async fn run_cancellable<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&AtomicBool) -> Result<T, Error> + Send + 'static,
+    ) -> Result<ControlFlow<ExitCode, T>, Error> {
+        // A file size limit must fail the write, not end the process.
+        drop(signal(SignalKind::from_raw(
+            rustix::process::Signal::XFSZ.as_raw(),
+        )));
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let flag = cancelled.clone();
+        let mut working = tokio::task::spawn_blocking(move || work(&flag));
+        let mut signalled = None;
+        let outcome = loop {
+            tokio::select! {
+                joined = &mut working => break joined.expect("the work does not panic"),
+                code = self.next() => if signalled.replace(code).is_some() {
+                    return Ok(ControlFlow::Break(code));
+                },
+            }
+            cancelled.store(true, Ordering::Relaxed);
+        };
+        match (outcome, signalled) {
+            (Err(_), Some(code)) => Ok(ControlFlow::Break(code)),
+            (outcome, _) => outcome.map(ControlFlow::Continue),
         }
     }
 }

@@ -38,6 +38,24 @@ pub struct Target {
 }
 
 impl Target {
+    /// For a command that works on the data root's files. One that seemed to follow FERRY_URL, and
+    /// did not, would act on the wrong queue manager.
+    pub fn local(name: QueueManagerName, command: &str) -> Result<Self, Error> {
+        if std::env::var_os("FERRY_URL").is_some_and(|url| !url.is_empty()) {
+            let cause =
+                format!("FERRY_URL is set, but `ferry {command}` works only on local files");
+            return Err(Error::new(Reason::ENVIRONMENT_ERROR, cause)
+                .with_remedy("Run it on the queue manager's own machine, without FERRY_URL."));
+        }
+        Ok(Self {
+            name,
+            url: None,
+            ca: None,
+            cert: None,
+            key: None,
+        })
+    }
+
     /// A channel for admin calls, on which the queue manager has answered.
     pub async fn channel(&self) -> Result<Channel, Error> {
         let greeting = async {

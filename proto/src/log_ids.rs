@@ -39,7 +39,7 @@ log_ids! {
     HOST_NOT_AVAILABLE "AMQ9202E" "A sender channel cannot reach its partner. Messages wait on the transmission queue while it retries." "Check its CONNAME, that the partner's listener is running, and that firewalls pass UDP or TCP on its port.";
     INVALID_DATA "AMQ9207E" "Something that is not the channel protocol arrived, and was discarded." "Find what sends to this port from the address that the line names.";
     CONNECTION_LOST "AMQ9209E" "A channel's connection closed or fell silent. No persistent message is lost, and the sender dials again." "Check the partner and the network, if it keeps happening.";
-    CHANNEL_IN_DOUBT "AMQ9507E" "A channel is held, because it has messages in doubt with another partner." "Find out whether they arrived, then run RESOLVE CHANNEL at the sender.";
+    CHANNEL_IN_DOUBT "AMQ9507E" "A channel is held, because it has messages in doubt with another partner." "List them with `ferry indoubt`, find out whether they arrived, then run RESOLVE CHANNEL at the sender.";
     CHANNEL_OUT_OF_STEP "AMQ9526E" "A channel is held, because its ends disagree on what has passed." "Work out what was lost or would be repeated, then run RESET CHANNEL at the sender.";
     CHANNEL_IDLE "AMQ9545I" "A channel closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts it.";
     CERTIFICATE_REFUSED "AMQ9633E" "One end of a channel does not trust the other's certificate." "Pair the two with `ferry pair`, or have each trust the CA that signed the other's certificate.";

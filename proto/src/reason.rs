@@ -206,7 +206,7 @@ reasons! {
     4004 OBJECT_OPEN "The object is in use." "Wait until its handles are closed and their work is committed.";
     4005 ATTR_VALUE_ERROR "An attribute is unknown, or its value is not allowed." "Correct the attribute that the error names.";
     4024 BIND_FAILED "The listener cannot use its address and port." "Stop what is using the port, or choose another.";
-    4025 CHANNEL_INDOUBT "The channel has messages that its partner may or may not hold." "Let it reconnect to the same partner, or settle them with RESOLVE CHANNEL.";
+    4025 CHANNEL_INDOUBT "The channel has messages that its partner may or may not hold." "Let it reconnect to the same partner, or list them with `ferry indoubt` and settle them with RESOLVE CHANNEL.";
     4031 CHANNEL_IN_USE "The channel is running." "Stop it with STOP CHANNEL first.";
     4032 CHANNEL_NOT_FOUND "No channel of that name is defined." "Define it, or check the name.";
     4041 WRONG_CHANNEL_TYPE "The channel's type does not suit the command or its partner." "Check CHLTYPE at both ends.";
@@ -227,6 +227,8 @@ reasons! {
     5014 PARTNER_EXISTS "Pairing would replace a partner, route or channel that exists." "Revoke or delete it first, or pair under another name.";
     5015 PARTNER_NOT_FOUND "No partner or invitation has that name." "Check the name with `ferry pair list`; case matters.";
     5016 CHANNEL_LIMIT_REACHED "The queue manager runs as many channels as MAXCHL or ACTCHL allows." "Stop some, or raise the limit with ALTER QMGR.";
+    5020 BACKUP_NOT_VALID "The directory does not hold a whole, undamaged backup." "Check the path, or restore from another backup.";
+    5021 PATH_NOT_USABLE "The file or directory to be written exists already, or is in a place that cannot hold it." "Name another one.";
 }
 
 #[cfg(test)]

@@ -40,6 +40,8 @@ pub enum Record {
         client: ClientKey,
         operation: Operation,
     },
+    /// When it was last restored from a backup.
+    Restored { at: Timestamp },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +56,7 @@ pub enum RecordKey {
     Pairing(QueueManagerName),
     Invitation(QueueManagerName),
     ClientOperation(ClientKey),
+    Restored,
 }
 
 /// A channel with one incarnation of one partner. Its records outlive the channel's definition.
@@ -138,6 +141,7 @@ impl Record {
             Self::Pairing { partner, .. } => RecordKey::Pairing(partner.clone()),
             Self::Invitation { partner, .. } => RecordKey::Invitation(partner.clone()),
             Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
+            Self::Restored { .. } => RecordKey::Restored,
         }
     }
 }

@@ -31,6 +31,7 @@ mod timers;
 mod triggers;
 
 pub use admin::{QueueReport, initial_records};
+pub use channels::{InDoubt, InDoubtPage, Whereabouts};
 pub use client::{Caller, ClientEvent, Outcome, Sent};
 pub use engine::{Engine, Options};
 pub use io::{AgentId, Input, Now, Output, SessionId};

@@ -210,6 +210,7 @@ impl Activation {
                 }
             }
             Envelope::Peek(peek) => self.disk.peek(peek),
+            Envelope::Store(job) => self.disk.run(job),
             Envelope::Finish => {
                 self.finishing = true;
                 self.engine.end_sessions();

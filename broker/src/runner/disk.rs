@@ -1,4 +1,4 @@
-//! The two threads that wait for the disk, so that the engine never does.
+//! The threads that wait for the disk, so that the engine never does.
 
 use std::{
     sync::mpsc::{self as sync, RecvTimeoutError},
@@ -22,10 +22,14 @@ const NEWS_CAPACITY: usize = 16;
 /// An error is a failed write, after which nothing more is written.
 pub type News = Result<Input, Error>;
 
+/// An administrator's use of the store, which may be too slow to go ahead of the engine's loads.
+pub type Job = Box<dyn FnOnce(&StoreReader) + Send>;
+
 /// Dropping it blocks until the store is closed: a process that exits before then can abort.
 pub struct Disk {
     commits: sync::Sender<Commit>,
     reads: sync::Sender<Read>,
+    jobs: sync::Sender<Job>,
     pub news: mpsc::Receiver<News>,
     /// Last, as they end only once the channels above are dropped.
     _threads: Threads,
@@ -48,7 +52,8 @@ impl Disk {
         let (commits, to_write) = sync::channel();
         let (reads, to_read) = sync::channel();
         let (tell, news) = mpsc::channel(NEWS_CAPACITY);
-        let tell_read = tell.clone();
+        let (jobs, to_do) = sync::channel::<Job>();
+        let (tell_read, lent) = (tell.clone(), reader.clone());
         let threads = vec![
             spawn("store-writer", move || {
                 write_all(writer, shortage, &to_write, &tell)
@@ -56,10 +61,14 @@ impl Disk {
             spawn("store-reader", move || {
                 read_all(&reader, &to_read, &tell_read)
             })?,
+            spawn("store-admin", move || {
+                to_do.iter().for_each(|job| job(&lent))
+            })?,
         ];
         Ok(Self {
             commits,
             reads,
+            jobs,
             news,
             _threads: Threads(threads),
         })
@@ -76,6 +85,10 @@ impl Disk {
 
     pub fn peek(&self, peek: Peek) {
         let _ = self.reads.send(Read::Peek(peek));
+    }
+
+    pub fn run(&self, job: Job) {
+        let _ = self.jobs.send(job);
     }
 }
 

@@ -51,6 +51,7 @@ pub(super) enum Envelope {
     FromClient(FromClient),
     Call(Call),
     Peek(Peek),
+    Store(super::disk::Job),
     Finish,
 }
 
@@ -174,6 +175,19 @@ impl EngineHandle {
             answered.await.ok()
         };
         tokio::time::timeout(PEEK_TIME, peeking).await.ok()?
+    }
+
+    /// Runs slow work on the store, one piece at a time. It holds up no load or write.
+    pub async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&ferrymq_store::StoreReader) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let permit = acquire(&self.0.changes, 1).await;
+        let (answer, answered) = oneshot::channel();
+        self.send(Envelope::Store(Box::new(|store| {
+            drop((answer.send(work(store)), permit))
+        })));
+        answered.await.map_err(|_| self.unavailable())?
     }
 
     pub fn connect_client(

@@ -10,8 +10,8 @@ use ferrymq_proto::{
 use tokio::{sync::watch, time::Instant};
 use tonic::{Request, Response, Status};
 
-use super::dialling::Dialling;
-use crate::{network::Listeners, runner::EngineHandle};
+use super::{dialling::Dialling, recovery};
+use crate::{backup::Home, network::Listeners, runner::EngineHandle};
 
 /// STOP CHANNEL waits this long for the agent, so that a script's next command finds it stopped.
 const CHANNEL_STOP_TIME: Duration = Duration::from_secs(15);
@@ -24,6 +24,7 @@ pub struct AdminService {
     listeners: Arc<Listeners>,
     end: watch::Sender<Option<Ending>>,
     started: Timestamp,
+    home: Home,
 }
 
 /// How an administrator asked the queue manager to end.
@@ -41,6 +42,7 @@ impl AdminService {
         listeners: Arc<Listeners>,
         end: watch::Sender<Option<Ending>>,
         started: Timestamp,
+        home: Home,
     ) -> Self {
         Self {
             dialling: Dialling {
@@ -51,6 +53,7 @@ impl AdminService {
             listeners,
             end,
             started,
+            home,
         }
     }
 
@@ -266,6 +269,13 @@ impl Admin for AdminService {
         )
     }
 
+    async fn list_in_doubt(
+        &self,
+        request: Request<v1::ListInDoubtRequest>,
+    ) -> Answer<v1::ListInDoubtResponse> {
+        answer(recovery::list_in_doubt(&self.engine, request.into_inner()).await)
+    }
+
     async fn list_channel_status(
         &self,
         request: Request<v1::ListChannelStatusRequest>,
@@ -362,6 +372,13 @@ impl Admin for AdminService {
         _: Request<v1::GetQueueManagerStatusRequest>,
     ) -> Answer<v1::GetQueueManagerStatusResponse> {
         answer(self.queue_manager_status().await)
+    }
+
+    async fn create_snapshot(
+        &self,
+        request: Request<v1::CreateSnapshotRequest>,
+    ) -> Answer<v1::CreateSnapshotResponse> {
+        answer(recovery::create_snapshot(&self.engine, self.home.clone(), request).await)
     }
 
     async fn stop_queue_manager(

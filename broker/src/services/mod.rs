@@ -4,6 +4,7 @@ mod admin;
 mod connection;
 mod dialling;
 mod messaging;
+mod recovery;
 mod requests;
 
 use std::time::Duration;

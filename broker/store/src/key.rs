@@ -6,8 +6,8 @@ pub const FORMAT: &[u8] = b"F";
 pub const POSITION: &[u8] = b"S";
 pub const RECORD_PREFIX: u8 = b'R';
 pub const PAGE_PREFIX: u8 = b'P';
-const DESCRIPTORS_PREFIX: u8 = b'D';
-const BODIES_PREFIX: u8 = b'B';
+pub const DESCRIPTORS_PREFIX: u8 = b'D';
+pub const BODIES_PREFIX: u8 = b'B';
 
 pub type Key = [u8; 17];
 

@@ -11,11 +11,14 @@ mod reclaim;
 mod record;
 mod reserve;
 mod run;
+mod snapshot;
 mod witness;
 mod writer;
 
 pub use opening::{create, open};
 pub use reader::StoreReader;
+pub use reserve::spare_bytes;
+pub use snapshot::{restore_snapshot, verify_snapshot};
 pub use writer::StoreWriter;
 
 /// Generated from `store.proto`.

@@ -25,8 +25,8 @@ use crate::{
 /// Raised when an older version would misread what this one writes.
 const FORMAT_VERSION: u64 = 1;
 
-const DATABASE: &str = "store";
-const WITNESS: &str = "witness";
+pub const DATABASE: &str = "store";
+pub const WITNESS: &str = "witness";
 const RESERVE: &str = "reserve";
 
 /// Makes a store that holds `records`, in a queue manager's directory. All of it is synced, and
@@ -70,7 +70,9 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     let options = database::options(disk.total_bytes);
 
     // A writable open would flush a shortened recovery, and delete the log that has the rest.
-    let position = inspect(&path, &options).map_err(in_store)?;
+    let position = open_read_only(&path, &options)
+        .and_then(|database| read_position(&database))
+        .map_err(in_store)?;
     let mut witness = Witness::open(&witness_path).map_err(|failure| failure.at(&witness_path))?;
     check_nothing_lost(&path, position, &witness).map_err(in_store)?;
 
@@ -88,8 +90,8 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     Ok((writer, reader, recovered))
 }
 
-/// Checks the store without changing it, and returns the position that it would recover to.
-fn inspect(path: &Path, options: &Options) -> Result<StreamPosition, Failure> {
+/// Checks the store's format and files, without changing it.
+pub fn open_read_only(path: &Path, options: &Options) -> Result<DB, Failure> {
     let database = DB::open_for_read_only(options, path, false)?;
     let version = database::read_number(&database, key::FORMAT, "format version")?;
     if version > FORMAT_VERSION {
@@ -98,7 +100,7 @@ fn inspect(path: &Path, options: &Options) -> Result<StreamPosition, Failure> {
         )));
     }
     check_files(&database)?;
-    read_position(&database)
+    Ok(database)
 }
 
 /// RocksDB opens most files only when it first reads them, which could be days from now.

@@ -5,6 +5,7 @@ use ferrymq_commit_stream::{
     QueueId, Record, RecordKey,
 };
 use ferrymq_proto::{
+    Timestamp,
     link::{BatchId, Incarnation, KeyId, Partner, Position, SecretDigest},
     v1,
 };
@@ -51,6 +52,7 @@ pub fn key(key: &RecordKey) -> Vec<u8> {
             bytes.extend(client.user.as_bytes());
             bytes.extend(client.name.as_bytes());
         }
+        RecordKey::Restored => bytes.push(8),
     }
     bytes
 }
@@ -113,6 +115,9 @@ pub fn encode(record: &Record) -> Vec<u8> {
                 instance: operation.instance,
             })
         }
+        Record::Restored { at } => Kind::Restored(stored::Restored {
+            at_us: at.as_micros(),
+        }),
     };
     stored::Record { kind: Some(kind) }.encode_to_vec()
 }
@@ -176,6 +181,9 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
         }) => Record::ClientOperation {
             client: ClientKey { user, name },
             operation: Operation { number, instance },
+        },
+        Kind::Restored(stored) => Record::Restored {
+            at: Timestamp::from_micros(stored.at_us),
         },
         Kind::Claim(stored) => Record::Claim {
             link: decode_link(stored.link)?,

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -12,6 +13,9 @@ use rustix::{fs::FallocateFlags, io::Errno};
 
 /// Enough to flush every memtable. A small disk gives an eighth of itself.
 const RESERVE_BYTES: u64 = 128 << 20;
+
+/// Puts are refused while less than this many times the reserve is free.
+const RESERVES_KEPT_FREE: u64 = 2;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -44,13 +48,29 @@ impl Disk {
             free_bytes: bytes(status.f_bavail),
         })
     }
+
+    fn reserve_bytes(&self) -> u64 {
+        RESERVE_BYTES.min(self.total_bytes / 8)
+    }
+}
+
+/// How much can be written at `path` before its disk is full or, if that disk also holds
+/// `stores`, before those refuse puts.
+pub fn spare_bytes(path: &Path, stores: &Path) -> io::Result<u64> {
+    let disk = Disk::of(path)?;
+    if path.metadata()?.dev() != stores.metadata()?.dev() {
+        return Ok(disk.free_bytes);
+    }
+    Ok(disk
+        .free_bytes
+        .saturating_sub(disk.reserve_bytes() * RESERVES_KEPT_FREE))
 }
 
 impl Reserve {
     /// Makes the file if it is missing, and takes or releases its space as `disk` allows.
     pub fn open(path: &Path, disk: &Disk) -> io::Result<Self> {
         let file = File::options().append(true).create(true).open(path)?;
-        let size = RESERVE_BYTES.min(disk.total_bytes / 8);
+        let size = disk.reserve_bytes();
         let mut reserve = Self {
             path: path.to_owned(),
             held: file.metadata()?.len() > 0,
@@ -90,7 +110,7 @@ impl Reserve {
     /// Puts are refused before the reserve is released, so that another program that is filling
     /// the disk gets its space as late as possible. They resume with a margin, so as not to flap.
     fn adjust(&mut self, free: u64) -> io::Result<()> {
-        let refuse_below = self.size * 2;
+        let refuse_below = self.size * RESERVES_KEPT_FREE;
         let resume_from = |held| refuse_below + self.size / 2 + if held { 0 } else { self.size };
         if self.held && free < self.size {
             self.file.set_len(0)?;

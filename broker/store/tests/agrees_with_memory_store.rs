@@ -261,7 +261,7 @@ impl Stream {
             sequence: random.random(),
             batch: BatchId(random.random()),
         };
-        match random.random_range(0..9) {
+        match random.random_range(0..10) {
             0 => Record::Identity(partner),
             1 => {
                 let kind = Some(v1::value::Kind::Number(random.random()));
@@ -313,6 +313,9 @@ impl Stream {
                     number: position.sequence,
                     instance: position.batch.0,
                 },
+            },
+            9 => Record::Restored {
+                at: ferrymq_proto::Timestamp::from_micros(position.sequence),
             },
             _ => {
                 let mut claim = Claim {

@@ -4,7 +4,7 @@ use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use ferrymq_proto::{Error, Reason};
@@ -62,12 +62,31 @@ pub fn write(path: &Path, text: &str) -> Result<(), Error> {
 }
 
 pub fn read(path: &Path) -> Result<String, Error> {
-    let text = fs::read_to_string(path).map_err(|error| {
+    let bytes = fs::read(path).map_err(|error| {
         let cause = format!("cannot read {}: {error}", path.display());
         Error::new(Reason::SSL_INITIALIZATION_ERROR, cause)
             .with_remedy("Check the file's permissions, or restore it from a backup.")
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    // A byte order mark overrules UTF-8, and is dropped.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// What `*.pem` matches in a directory that may be absent, in order.
+pub fn pem_files(directory: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries = match fs::read_dir(directory) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(failed("read", directory))?,
+    };
+    let mut paths = Vec::new();
+    for entry in entries {
+        let name = entry.map_err(failed("read", directory))?.file_name();
+        let bytes = name.as_encoded_bytes();
+        if bytes.ends_with(b".pem") && !bytes.starts_with(b".") {
+            paths.push(directory.join(name));
+        }
+    }
+    paths.sort();
+    Ok(paths)
 }
 
 fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {

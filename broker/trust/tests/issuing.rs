@@ -4,7 +4,9 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc, thread};
 
 use ferrymq_channel_agent::Holder;
 use ferrymq_proto::{DataRoot, Error, Reason};
-use ferrymq_trust::{Credentials, administrator, client_acceptor_config, issue, load};
+use ferrymq_trust::{
+    Credentials, administrator, client_acceptor_config, issue, load, load_for_administrators,
+};
 use rustls::{ClientConnection, ServerConnection};
 use tempfile::TempDir;
 
@@ -143,4 +145,41 @@ fn a_damaged_ca_is_reported_and_never_replaced() {
     fs::remove_file(ca.join("ca.key")).unwrap();
     assert!(create(&root, "B").unwrap_err().cause().contains("ca.key"));
     assert_eq!(fs::read(ca.join("ca.pem")).unwrap(), before);
+}
+
+#[test]
+fn further_cas_count_for_channels_and_never_for_administrators() {
+    let ((_home, ours), (_away, theirs)) = (root(), root());
+    let own = create(&ours, "A").unwrap();
+    create(&theirs, "C").unwrap();
+    let stranger = admin(&theirs, &ours);
+    let pem = fs::read_to_string(theirs.authority_dir().join("ca.pem")).unwrap();
+    let utf_16 = format!("\u{feff}{}", pem.replace('\n', "\r\n"));
+    let utf_16: Vec<u8> = utf_16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let unknown = Err(rustls::CertificateError::UnknownIssuer.into());
+
+    for (parent, content) in [
+        (own.clone(), pem.trim_end().as_bytes()),
+        (ours.authority_dir(), &utf_16[..]),
+    ] {
+        assert_eq!(
+            call(&stranger, &load(&ours, &own).unwrap(), "ferrymq"),
+            unknown
+        );
+        let trusted = parent.join("trusted");
+        fs::create_dir(&trusted).unwrap();
+        fs::write(trusted.join("theirs.pem"), content).unwrap();
+        fs::write(trusted.join("notes.txt"), "not a certificate").unwrap();
+        assert!(call(&stranger, &load(&ours, &own).unwrap(), "ferrymq").is_ok());
+        let for_administrators = load_for_administrators(&ours, &own).unwrap();
+        assert_eq!(call(&stranger, &for_administrators, "ferrymq"), unknown);
+
+        let bad = trusted.join("bad.pem");
+        for content in ["", "not a certificate", &pem[..200]] {
+            fs::write(&bad, content).unwrap();
+            let error = load(&ours, &own).unwrap_err();
+            assert!(error.cause().contains(bad.to_str().unwrap()), "{error}");
+        }
+        fs::remove_dir_all(trusted).unwrap();
+    }
 }

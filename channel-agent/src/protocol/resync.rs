@@ -70,8 +70,10 @@ impl Ends<'_> {
         let cause =
             format!("messages {first} to {last} of channel {channel} are in doubt with {holder}");
         Error::new(Reason::CHANNEL_INDOUBT, cause).with_remedy(format!(
-            "On {sender}, run RESOLVE CHANNEL('{channel}') ACTION(BACKOUT) to send them again, which \
-             repeats any that had arrived, or ACTION(COMMIT) to delete them, which loses any that had not."
+            "On {sender}, list or export them with `ferry indoubt {sender} {channel}`. Then run RESOLVE \
+             CHANNEL('{channel}') ACTION(BACKOUT) to send them again, which repeats any that had arrived, \
+             or ACTION(COMMIT) to delete them, which loses any that had not. With SEQNUM(n), COMMIT \
+             deletes only up to n, and sends the rest again."
         ))
     }
 
@@ -83,32 +85,64 @@ impl Ends<'_> {
         } = self;
         let (held, confirmed) = (position.sequence, record.confirmed.sequence);
         let claimed = record.claims.last().map_or(confirmed, |claim| claim.last);
-        let what_happened = match held.cmp(&confirmed) {
-            Ordering::Less => format!(
-                "the receiver {receiver} went back to message {held} after confirming {confirmed}, so \
-                 it has lost messages {} to {confirmed}, which {sender} no longer holds",
-                held + 1
-            ),
-            Ordering::Greater if held > claimed => format!(
-                "the sender {sender} went back to message {confirmed} while {receiver} holds up to \
-                 {held}, so any of messages {} to {held} that are on the transmission queue again \
-                 would be repeated",
-                confirmed + 1
-            ),
-            _ => format!(
-                "message {held} at {receiver} is not the one that {sender} sent under that number, so \
-                 one of them was restored or cloned, and messages since then may be lost or repeated"
-            ),
+        let one_copy = format!("If two copies of {sender} exist, stop one for good. ");
+        let (what_happened, first_step) = match held.cmp(&confirmed) {
+            Ordering::Less => {
+                let lost = format!(
+                    "the receiver {receiver} went back to {} after confirming {confirmed}, so it has \
+                     lost messages {} to {confirmed}, which {sender} no longer holds",
+                    point(held),
+                    held + 1
+                );
+                (lost, "")
+            }
+            Ordering::Greater if held > claimed => {
+                let repeated = format!(
+                    "the sender {sender} went back to {}, or another copy of it has sent more: \
+                     {receiver} holds up to {held}, so any of messages {} to {held} that are on the \
+                     transmission queue again would be repeated",
+                    point(confirmed),
+                    confirmed + 1
+                );
+                (repeated, &*one_copy)
+            }
+            _ => {
+                let forked = format!(
+                    "message {held} at {receiver} is not the one that {sender} sent under that number, \
+                     so one of them was restored or cloned, and any message on the transmission queue \
+                     that has arrived from another copy of {sender} would be repeated"
+                );
+                (forked, &*one_copy)
+            }
         };
         let resolve = if record.claims.is_empty() {
             String::new()
         } else {
-            format!("RESOLVE CHANNEL('{channel}') with ACTION(COMMIT) or ACTION(BACKOUT), then ")
+            let action = if held < confirmed {
+                format!("ACTION(BACKOUT) to send them again, since {receiver} does not hold them")
+            } else {
+                "ACTION(COMMIT) to delete them, or ACTION(BACKOUT) to send them again".to_owned()
+            };
+            format!(
+                "Messages {} to {claimed} are in doubt: list them with `ferry indoubt {sender} \
+                 {channel}`, and on {sender} run RESOLVE CHANNEL('{channel}') {action}. ",
+                confirmed + 1
+            )
         };
+        // Numbers that only rise let the next hold say truly which end went back.
+        let next = held.max(claimed).saturating_add(1);
         let cause = format!("channel {channel} is out of step: {what_happened}");
         Error::new(Reason::CHANNEL_OUT_OF_STEP, cause).with_remedy(format!(
-            "To accept that and go on, run {resolve}RESET CHANNEL('{channel}') on {sender}."
+            "{first_step}{resolve}To accept that and go on, run RESET CHANNEL('{channel}') \
+             SEQNUM({next}) on {sender}."
         ))
+    }
+}
+
+fn point(sequence: u64) -> String {
+    match sequence {
+        0 => "before the first message".to_owned(),
+        _ => format!("message {sequence}"),
     }
 }
 
@@ -194,7 +228,12 @@ mod tests {
                 }),
                 ..SenderRecord::default()
             };
-            let phrases = ["messages 4 to 8", phrase, "RESOLVE CHANNEL('A.B')"];
+            let phrases = [
+                "messages 4 to 8",
+                phrase,
+                "`ferry indoubt A A.B`",
+                "RESOLVE CHANNEL('A.B')",
+            ];
             assert_held(&record, Position::ZERO, Reason::CHANNEL_INDOUBT, &phrases);
         }
     }
@@ -208,8 +247,9 @@ mod tests {
             let phrases = [
                 "receiver B went back",
                 lost,
-                "RESOLVE",
-                "RESET CHANNEL('A.B') on A",
+                "Messages 11 to 20 are in doubt",
+                "RESOLVE CHANNEL('A.B') ACTION(BACKOUT)",
+                "RESET CHANNEL('A.B') SEQNUM(21) on A",
             ];
             assert_held(&record(), position, Reason::CHANNEL_OUT_OF_STEP, &phrases);
         }
@@ -218,7 +258,12 @@ mod tests {
     #[test]
     fn a_sender_that_went_back_holds_until_reset() {
         let reason = Reason::CHANNEL_OUT_OF_STEP;
-        let phrases = ["sender A went back", "messages 11 to 21", "repeated"];
+        let phrases = [
+            "sender A went back",
+            "messages 11 to 21",
+            "repeated",
+            "SEQNUM(22)",
+        ];
         assert_held(&record(), at(21, 4), reason, &phrases);
         let phrases = ["sender A went back", "messages 1 to 3", "run RESET CHANNEL"];
         assert_held(&SenderRecord::default(), at(3, 4), reason, &phrases);

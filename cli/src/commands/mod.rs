@@ -1,3 +1,4 @@
+mod backup;
 mod browse;
 mod create;
 mod delete;
@@ -5,10 +6,12 @@ mod demo;
 mod dlq;
 mod dump;
 mod get;
+mod indoubt;
 mod list;
 mod mqsc;
 mod put;
 mod reason;
+mod restore;
 mod run;
 mod start;
 mod status;
@@ -35,6 +38,10 @@ pub enum Command {
     List(list::Args),
     /// Delete a stopped queue manager, with its messages
     Delete(delete::Args),
+    /// Copy a queue manager, running or stopped, into a directory
+    Backup(backup::Args),
+    /// Replace or recreate a stopped queue manager from a backup
+    Restore(restore::Args),
     /// Show queues, channels and backlogs; exit 0 only if it is serving
     Status(status::Args),
     /// Run MQSC commands
@@ -49,6 +56,8 @@ pub enum Command {
     Browse(browse::Args),
     /// List, replay or discard dead letters, or run a rules table on them
     Dlq(dlq::Args),
+    /// List or export the messages that a channel has in doubt
+    Indoubt(indoubt::Args),
     /// Start the programs that an initiation queue's trigger messages name
     TriggerMonitor(trigger_monitor::Args),
     /// Explain a reason code or a message id
@@ -66,6 +75,8 @@ impl Command {
             Self::Stop(args) => stop::run(args).await,
             Self::List(args) => list::run(args),
             Self::Delete(args) => delete::run(args),
+            Self::Backup(args) => backup::run(args).await,
+            Self::Restore(args) => restore::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,
             Self::Dump(args) => dump::run(args).await,
@@ -73,6 +84,7 @@ impl Command {
             Self::Get(args) => get::run(args).await,
             Self::Browse(args) => browse::run(args).await,
             Self::Dlq(args) => dlq::run(args).await,
+            Self::Indoubt(args) => indoubt::run(args).await,
             Self::TriggerMonitor(args) => trigger_monitor::run(args).await,
             Self::Reason(args) => reason::run(args),
             Self::Demo(args) => demo::run(args).await,

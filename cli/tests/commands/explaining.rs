@@ -27,7 +27,7 @@ fn a_usage_error_does_not_look_like_a_short_count() {
 #[test]
 fn every_command_has_examples() {
     let home = Home::new();
-    let commands = "create run start stop list delete status put get browse reason demo";
+    let commands = "create run start stop list delete backup restore indoubt status put get browse reason demo";
     for command in commands.split(' ') {
         let help = home.run(&format!("{command} --help")).ok();
         let examples = help.split_once("Examples:").unwrap().1;

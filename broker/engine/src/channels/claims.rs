@@ -128,6 +128,11 @@ impl Claims {
         })
     }
 
+    /// The link's open claims, in order.
+    pub fn open_claims(&self, key: &LinkKey) -> impl Iterator<Item = &Claim> {
+        self.links.get(key).into_iter().flat_map(|link| &link.open)
+    }
+
     /// The position of a claimed sequence number.
     pub fn position_of(&self, key: &LinkKey, sequence: u64) -> Option<Position> {
         let mut spans = self.links.get(key)?.open.iter().map(span);

@@ -5,6 +5,7 @@ mod agents;
 mod claims;
 mod control;
 mod gathering;
+mod in_doubt;
 mod inbound;
 mod outbound;
 mod receiver;
@@ -27,6 +28,7 @@ use ferrymq_proto::{
     v1::{ChannelState, ObjectType},
 };
 
+pub use self::in_doubt::{InDoubt, InDoubtPage, Whereabouts};
 use self::{
     agents::{Agent, Serving},
     claims::Claims,

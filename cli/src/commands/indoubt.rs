@@ -1,0 +1,179 @@
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use ferrymq_proto::{ChannelName, Error, Message, Reason, v1};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::{
+    output,
+    reading::json::describe,
+    target::{self, Target},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  ferry indoubt A A.B
+  ferry indoubt A A.B --export in-doubt.jsonl";
+
+const COLUMNS: [&str; 7] = [
+    "SEQNUM",
+    "BATCH",
+    "PARTNER",
+    "DESTINATION",
+    "MESSAGE ID",
+    "LENGTH",
+    "PUT",
+];
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// The sending channel
+    channel: ChannelName,
+    /// Print each as one line of JSON, with its body
+    #[arg(long)]
+    json: bool,
+    /// Write those lines to a new file instead, and sync it
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    export: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode, Error> {
+    if let Some(path) = &args.export {
+        export(&args, path).await?;
+    } else if args.json {
+        for_each(&args, true, output::print).await?;
+    } else {
+        let mut rows = Vec::new();
+        let add = |message| {
+            rows.push(row(&message));
+            Ok(())
+        };
+        for_each(&args, false, add).await?;
+        match rows.is_empty() {
+            true => output::note(format_args!(
+                "Channel {} has no messages in doubt.",
+                args.channel
+            )),
+            false => output::print(output::table(COLUMNS, &rows))?,
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The file appears whole or not at all. An older one may be the only copy of what it holds.
+async fn export(args: &Args, path: &Path) -> Result<(), Error> {
+    let failed = |fault: io::Error| match fault.kind() {
+        io::ErrorKind::AlreadyExists => Error::new(
+            Reason::PATH_NOT_USABLE,
+            format!("{} exists", path.display()),
+        )
+        .with_remedy("Name a new file."),
+        _ => {
+            let cause = format!("cannot write {}: {fault}", path.display());
+            Error::new(Reason::RESOURCE_PROBLEM, cause)
+        }
+    };
+    let absolute = std::path::absolute(path).map_err(failed)?;
+    let directory = absolute.parent().unwrap_or(&absolute);
+    let draft = NamedTempFile::new_in(directory).map_err(failed)?;
+    let (mut count, mut gone) = (0, 0);
+    let mut writer = BufWriter::new(draft.as_file());
+    for_each(args, true, |message| {
+        count += 1;
+        gone += u64::from(message["gone"] == true);
+        writeln!(writer, "{message}").map_err(failed)
+    })
+    .await?;
+    let file = writer
+        .into_inner()
+        .map_err(|fault| failed(fault.into_error()))?;
+    file.sync_all().map_err(failed)?;
+    draft
+        .persist_noclobber(path)
+        .map_err(|fault| failed(fault.error))?;
+    File::open(directory)
+        .and_then(|directory| directory.sync_all())
+        .map_err(failed)?;
+
+    if gone > 0 {
+        let gone = output::counted(gone, "non-persistent message");
+        output::note(format_args!(
+            "A restart dropped {gone}, of which only the numbers remain."
+        ));
+    }
+    let count = output::counted(count, "message");
+    output::print(format_args!("Exported {count} to {}.", path.display()))
+}
+
+/// Goes as far as the last message that was in doubt at the start, as a running channel adds more.
+async fn for_each(
+    args: &Args,
+    with_bodies: bool,
+    mut take: impl FnMut(Value) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut admin = target::admin(args.target.channel().await?);
+    let (mut from, mut last) = (0, u64::MAX);
+    while from <= last {
+        let request = v1::ListInDoubtRequest {
+            name: args.channel.to_string(),
+            from_sequence_number: from,
+            with_bodies,
+        };
+        let page = target::answer(admin.list_in_doubt(request).await)?;
+        if page.messages.is_empty() {
+            break;
+        }
+        last = last.min(page.last_sequence_number);
+        for one in page.messages {
+            from = one.sequence_number.saturating_add(1);
+            let mut object = json!({
+                "sequence_number": one.sequence_number,
+                "batch_id": format!("{:016x}", one.batch_id),
+                "partner": page.partner,
+                "partner_incarnation": page.partner_incarnation,
+                "gone": one.message.is_none(),
+            });
+            if let Some(message) = one.message
+                && let Value::Object(fields) = describe(&Message::from_wire(message)?)
+            {
+                fields
+                    .into_iter()
+                    .for_each(|(name, value)| object[name] = value);
+                object["length"] = one.body_length.into();
+            }
+            take(object)?;
+        }
+    }
+    Ok(())
+}
+
+fn row(message: &Value) -> [String; 7] {
+    let text = |value: &Value| match value {
+        Value::Number(number) => number.to_string(),
+        _ => output::plain(value.as_str().unwrap_or_default()),
+    };
+    let destination = match message["destinations"].as_array().map(Vec::as_slice) {
+        Some([only]) => text(only),
+        Some([first, others @ ..]) => format!("{} and {} more", text(first), others.len()),
+        _ if message["gone"] == true => "(not persistent, and gone)".to_owned(),
+        _ => output::plain(""),
+    };
+    let [number, batch, partner, id, length, put] = [
+        "sequence_number",
+        "batch_id",
+        "partner",
+        "msg_id",
+        "length",
+        "put_time",
+    ]
+    .map(|name| text(&message[name]));
+    [number, batch, partner, destination, id, length, put]
+}
