@@ -5,7 +5,10 @@ use std::{env, error::Error, fs, path::PathBuf};
 use prost::Message;
 
 const PUBLIC: &[&str] = &["ferrymq/v1/client.proto", "ferrymq/v1/admin.proto"];
-const INTERNAL: &[&str] = &["ferrymq/channel/v1/channel.proto"];
+const INTERNAL: &[&str] = &[
+    "ferrymq/channel/v1/channel.proto",
+    "ferrymq/cluster/v1/cluster.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=ferrymq");
@@ -16,6 +19,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .bytes(".ferrymq.v1.Message.body")
         .bytes(".ferrymq.channel")
+        .bytes(".ferrymq.cluster")
+        .type_attribute(".ferrymq.cluster.v1.Epoch", "#[derive(PartialOrd, Ord)]")
+        .type_attribute(".ferrymq.cluster.v1.Subject", "#[derive(PartialOrd, Ord)]")
         .btree_map(".")
         // These are rare, and would make every value of their parent large.
         .boxed(".ferrymq.v1.Descriptor.dead_letter")

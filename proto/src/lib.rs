@@ -25,7 +25,7 @@ pub use error::Error;
 pub use ids::{AccountingToken, Id};
 pub use local_address::LocalAddress;
 pub use message::{Message, Overrides, Target, Transit};
-pub use names::{ChannelName, Destination, ListenerName, QueueManagerName, QueueName};
+pub use names::{ChannelName, ClusterName, Destination, ListenerName, QueueManagerName, QueueName};
 pub use property::{Property, PropertyValue};
 pub use reason::Reason;
 pub use timestamp::Timestamp;
@@ -58,5 +58,12 @@ pub mod channel {
     #[allow(clippy::large_enum_variant)]
     pub mod v1 {
         tonic::include_proto!("ferrymq.channel.v1");
+    }
+}
+
+/// Generated from the packages under `ferrymq.cluster`: the records of a cluster's repositories.
+pub mod cluster {
+    pub mod v1 {
+        tonic::include_proto!("ferrymq.cluster.v1");
     }
 }

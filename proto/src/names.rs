@@ -42,6 +42,7 @@ macro_rules! name {
 name!(QueueName, "queue", 48, OBJECT_NAME_ERROR);
 name!(QueueManagerName, "queue manager", 48, Q_MGR_NAME_ERROR);
 name!(ChannelName, "channel", 20, OBJECT_NAME_ERROR);
+name!(ClusterName, "cluster", 48, OBJECT_NAME_ERROR);
 name!(ListenerName, "listener", 48, OBJECT_NAME_ERROR);
 
 /// A queue, and the queue manager that it is on. Written `QUEUE` or `QUEUE@QMGR`.

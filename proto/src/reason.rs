@@ -162,6 +162,7 @@ reasons! {
     2162 Q_MGR_STOPPING "The queue manager has stopped serving." "Connect again once it has restarted.";
     2184 REMOTE_Q_NAME_ERROR "The remote definition names no queue." "Set its RNAME.";
     2185 INCONSISTENT_PERSISTENCE "The messages of a group, or segments of a message, differ in persistence." "Give them all the same persistence.";
+    2189 CLUSTER_RESOLUTION_ERROR "No full repository has said where in the cluster the name is." "Check with DISPLAY CLUSQMGR that a full repository is reachable, then try again.";
     2195 UNEXPECTED_ERROR "Something happened that should not be possible." "Report it, with the queue manager's log.";
     2196 UNKNOWN_XMIT_Q "The transmission queue is not defined." "Define it as a local queue with USAGE(XMITQ).";
     2197 UNKNOWN_DEF_XMIT_Q "The default transmission queue is not defined." "Define it, or correct the queue manager's DEFXMITQ.";
@@ -186,6 +187,7 @@ reasons! {
     2255 UOW_NOT_AVAILABLE "Splitting or joining a persistent message needs a unit of work, and the connection already has one open." "Make the call under syncpoint, or commit first.";
     2258 GROUP_ID_ERROR "One group id was given for all destinations of a distribution list." "Give each destination its own, or none.";
     2259 INCONSISTENT_BROWSE "Logical order was switched on or off during a browse." "Browse from the first message again.";
+    2268 CLUSTER_PUT_INHIBITED "Puts are disabled on every instance of the cluster queue." "Alter one of them with PUT(ENABLED).";
     2298 FUNCTION_NOT_SUPPORTED "This version does not offer the function." "Check the manual for what is supported.";
     2362 BACKOUT_THRESHOLD_REACHED "The message was backed out as often as the queue's BOTHRESH allows." "Find why its consumer fails, then replay it.";
     2393 SSL_INITIALIZATION_ERROR "TLS could not be set up, or a certificate is not trusted." "Check that each end's certificate was signed by a CA that the other trusts.";

@@ -1,0 +1,482 @@
+//! Acting on a message: whose records are accepted, and which epoch holds a name.
+
+use std::{mem, time::Duration};
+
+use ferrymq_proto::{
+    ClusterName, Error, Reason, Timestamp,
+    cluster::v1::{
+        Envelope, Epoch, Outdated, Refusal, Relayed, Removal, Report, envelope::Body,
+        refusal::Cause,
+    },
+};
+
+use super::Cluster;
+use crate::{
+    Sender,
+    limits::*,
+    output::{Context, FORMAT},
+    records::{
+        MemberRecord, ObjectRecord, at_most, check_subject, decode, malformed, member_subject,
+    },
+    table::HeldMember,
+};
+
+/// A message, checked in full before any of it is acted on.
+pub struct Received {
+    pub cluster: ClusterName,
+    pub to: String,
+    from: String,
+    /// The sender's own, which agrees with what it authenticated as.
+    member: Option<MemberRecord>,
+    /// `None` if it is of a kind that a later version added.
+    body: Option<Body>,
+    objects: Vec<ObjectRecord>,
+    bundles: Vec<Bundle>,
+}
+
+struct Bundle {
+    member: HeldMember,
+    objects: Vec<(ObjectRecord, Timestamp)>,
+}
+
+impl Received {
+    pub fn parse(from: &Sender, bytes: &[u8], now: Timestamp) -> Result<Self, Error> {
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(malformed("a message is too long"));
+        }
+        let envelope: Envelope = decode(bytes)?;
+        if envelope.format > FORMAT {
+            let cause = format!(
+                "{} sent cluster data in format {}",
+                from.name, envelope.format
+            );
+            return Err(Error::new(Reason::FUNCTION_NOT_SUPPORTED, cause)
+                .with_remedy("Upgrade this queue manager."));
+        }
+        let mut received = Self {
+            cluster: envelope.cluster.parse()?,
+            to: envelope.to,
+            from: from.name.to_string(),
+            member: None,
+            body: envelope.body,
+            objects: Vec::new(),
+            bundles: Vec::new(),
+        };
+        if !(envelope.member.is_empty() && matches!(received.body, Some(Body::Refusal(_)))) {
+            let member = MemberRecord::parse(envelope.member)?;
+            if member.identity != *from {
+                let cause = format!(
+                    "{} sent a record with a name, incarnation or key that is not its own",
+                    from.name
+                );
+                return Err(Error::new(Reason::NOT_AUTHORIZED, cause));
+            }
+            received.member = Some(member);
+        }
+        match &mut received.body {
+            Some(Body::Request(request)) => {
+                request
+                    .subscribe
+                    .iter()
+                    .chain(&request.unsubscribe)
+                    .try_for_each(check_subject)?;
+                let objects = mem::take(&mut request.objects)
+                    .into_iter()
+                    .map(ObjectRecord::parse);
+                received.objects = objects.collect::<Result<_, _>>()?;
+            }
+            Some(Body::Report(report)) => {
+                for bundle in mem::take(&mut report.bundles) {
+                    let removal = bundle.removal();
+                    let member = bundle.member.unwrap_or_default();
+                    let objects = bundle.objects.into_iter().map(|object| {
+                        let published = published(&object, now);
+                        Ok((ObjectRecord::parse(object.record)?, published))
+                    });
+                    received.bundles.push(Bundle {
+                        member: HeldMember {
+                            published: published(&member, now),
+                            record: MemberRecord::parse(member.record)?,
+                            removal,
+                            vouched: true,
+                            overruled: None,
+                        },
+                        objects: objects.collect::<Result<_, Error>>()?,
+                    });
+                }
+            }
+            _ => {}
+        }
+        Ok(received)
+    }
+
+    /// Answers for a cluster that we are not in.
+    pub fn turn_away(&self, context: &mut Context) {
+        if let (Some(member), true) = (&self.member, self.wants_repository())
+            && let Some(channel) = member.channels().next()
+        {
+            context.note_return_address(&self.cluster, member, false);
+            let body = refusal(Cause::NotARepository);
+            context.send(
+                &self.cluster,
+                Default::default(),
+                (&self.from, channel),
+                body,
+            );
+        }
+    }
+
+    fn wants_repository(&self) -> bool {
+        matches!(self.body, Some(Body::Hello(_) | Body::Request(_)))
+    }
+}
+
+impl Cluster {
+    pub fn receive(&mut self, received: Received, context: &mut Context) -> Result<(), Error> {
+        let from = received.from.as_str();
+        let wants_repository = received.wants_repository();
+        if let Some(Body::Refusal(refusal)) = received.body {
+            self.note_answer(from, Some(refusal));
+        }
+        let Some(member) = received.member else {
+            return Ok(());
+        };
+        let speaks_as_repository = member.repository && self.named.contains(from);
+        // This comes first, as each end may hold a dead epoch of the other.
+        let outdated = match received.body {
+            Some(Body::Outdated(Outdated { yours, held })) if yours == Some(self.own().epoch) => {
+                held
+            }
+            _ => None,
+        };
+        if let Some(rival) = outdated.filter(|_| speaks_as_repository) {
+            self.note_rival(rival, context);
+        }
+        if !self.admit(&member, received.body.as_ref(), context)? {
+            return Ok(());
+        }
+        if wants_repository && !self.is_full() {
+            self.refuse(&member, Cause::NotARepository, context);
+            return Ok(());
+        }
+        let Some(held) = self.table.member(from) else {
+            return Ok(());
+        };
+        if !held.is_live() {
+            if wants_repository && !held.record.left {
+                self.refuse(&member, Cause::Removed, context);
+            }
+            return Ok(());
+        }
+        match received.body {
+            Some(Body::Hello(_)) => self.welcome(from),
+            Some(Body::Request(request)) => {
+                for object in received.objects {
+                    self.accept_object(from, object, context.now, from, context)?;
+                }
+                self.serve(from, &request, context)?;
+            }
+            Some(Body::Report(report)) if speaks_as_repository => {
+                self.accept_report(from, &report, received.bundles, context)?;
+            }
+            Some(Body::Report(_)) if !received.bundles.is_empty() && member.repository => {
+                let cause = format!(
+                    "{from} sent others' records, but is not known as a full repository of {}",
+                    self.name
+                );
+                let remedy = "If it is one, define a CLUSSDR to it on another full repository.";
+                return Err(Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(remedy));
+            }
+            Some(Body::Outdated(_))
+                if outdated.is_some() && !speaks_as_repository && self.is_full() =>
+            {
+                self.drafts.report(from).overrules = outdated;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes the sender's own record, and says whether its epoch is the one that holds its name.
+    fn admit(
+        &mut self,
+        member: &MemberRecord,
+        body: Option<&Body>,
+        context: &mut Context,
+    ) -> Result<bool, Error> {
+        let name = member.name();
+        let mut overruled = None;
+        if let Some(held) = self.table.member(name).map(|held| &held.record)
+            && held.epoch != member.epoch
+        {
+            let epoch = held.epoch;
+            let twin = held.identity.incarnation != member.identity.incarnation;
+            // Another incarnation must outbid the one held, which a dead one cannot do.
+            let unproven = self.is_full() && twin && member.epoch.succession <= epoch.succession;
+            let overrules = match body {
+                Some(Body::Report(report)) => report.overrules,
+                _ => None,
+            };
+            if overrules == Some(epoch) && !self.is_full() && self.named.contains(name) {
+                overruled = Some(epoch);
+            } else if held.replaces == Some(member.epoch) && twin {
+                let cause = format!(
+                    "another queue manager has replaced {name} in cluster {}",
+                    self.name
+                );
+                let remedy = "If this one is the true owner of the name, stop the other and run REFRESH CLUSTER on this one.";
+                return Err(Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(remedy));
+            } else if member.epoch < epoch || unproven {
+                // Answers to a challenge are never challenged, or the two could go on for ever.
+                let is_answer = overrules.is_some()
+                    || matches!(body, Some(Body::Outdated(_) | Body::Refusal(_)));
+                let matters = self.is_full() || self.named.contains(name);
+                if matters && !is_answer && held.replaces != Some(member.epoch) {
+                    self.challenge(member, epoch, true, context);
+                }
+                return Ok(false);
+            }
+        }
+        if self.is_full() {
+            self.check_channels(member, context)?;
+        }
+        let arrived = HeldMember {
+            record: member.clone(),
+            published: context.now,
+            removal: Removal::None,
+            vouched: self.is_full(),
+            overruled,
+        };
+        self.accept_member(arrived, name, context)?;
+        // A greeting is a use, and keeps the way back open.
+        if matches!(body, Some(Body::Greeting(_))) {
+            self.look_up(&member_subject(name), context.now);
+        }
+        // Only a repository has answered all that an earlier caller asked.
+        if self.is_full()
+            || context
+                .return_addresses
+                .get(&self.name, name)
+                .is_some_and(|a| a.preferred)
+        {
+            context.forget_return_address(&self.name, name);
+        }
+        Ok(true)
+    }
+
+    /// A channel's name says where it leads, so no member may take another's.
+    fn check_channels(
+        &mut self,
+        member: &MemberRecord,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let taken = member.channels().find_map(|channel| {
+            let claimants = || {
+                self.table
+                    .claimants(channel.as_str())
+                    .map(|held| held.record.name())
+            };
+            let first = claimants().next()?;
+            claimants()
+                .all(|name| name != member.name())
+                .then(|| (channel, first.to_owned()))
+        });
+        let Some((channel, owner)) = taken else {
+            return Ok(());
+        };
+        self.drop_client(member.name());
+        self.refuse(member, Cause::ChannelTaken, context);
+        let cause = format!(
+            "{} cannot have channel {channel} in cluster {}, since {owner} has it",
+            member.name(),
+            self.name
+        );
+        let remedy = format!(
+            "Give the CLUSRCVR another name or, if {owner} is gone, remove it with RESET CLUSTER."
+        );
+        Err(Error::new(Reason::OBJECT_ALREADY_EXISTS, cause)
+            .with_object(channel)
+            .with_remedy(remedy))
+    }
+
+    fn accept_report(
+        &mut self,
+        from: &str,
+        report: &Report,
+        bundles: Vec<Bundle>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        for Bundle {
+            member,
+            mut objects,
+        } in bundles
+        {
+            let (owner, epoch) = (member.record.name().to_owned(), member.record.epoch);
+            objects.retain(|(object, _)| self.wants(&object.subject));
+            let wanted = !objects.is_empty() || self.wants(&member_subject(&owner));
+            let dead = self
+                .table
+                .member(&owner)
+                .is_some_and(|held| held.overruled == Some(epoch));
+            if owner == self.own_name || !wanted || dead {
+                continue;
+            }
+            self.accept_member(member, from, context)?;
+            let keeps_objects = |held: &HeldMember| held.record.epoch == epoch && has_objects(held);
+            if self.table.member(&owner).is_some_and(keeps_objects) {
+                for (object, published) in objects {
+                    self.accept_object(&owner, object, published, from, context)?;
+                }
+            }
+        }
+        // What was said to our old self answers nothing that we asked.
+        if report.addressee == Some(self.own().epoch) {
+            self.note_answer(from, None);
+            for subject in &report.answered {
+                context.changed |= self.set_answered(subject, true);
+            }
+            if let Some(session) = self
+                .standing
+                .sessions
+                .get_mut(from)
+                .filter(|_| report.restart)
+            {
+                session.repository = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn accept_member(
+        &mut self,
+        mut new: HeldMember,
+        source: &str,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let name = new.record.name().to_owned();
+        let Some(old) = self.table.member(&name) else {
+            at_most(self.table.members().len() + 1, MAX_MEMBERS, "members")?;
+            self.subscribe(&member_subject(&name), context.now);
+            self.hold(new, source, context);
+            return Ok(());
+        };
+        let same_channels = old.record.channels().eq(new.record.channels());
+        let vouched = new.vouched || (old.vouched && same_channels);
+        if new.record.epoch == old.record.epoch {
+            let removal = new.removal.max(old.removal);
+            if new.record.version > old.record.version {
+                (new.vouched, new.overruled) = (vouched, old.overruled);
+            } else {
+                let vouched = old.vouched || (new.vouched && same_channels);
+                if (removal, vouched) == (old.removal, old.vouched) {
+                    return Ok(());
+                }
+                new = HeldMember {
+                    vouched,
+                    ..old.clone()
+                };
+            }
+            new.removal = removal;
+        } else if new.record.epoch > old.record.epoch || new.overruled.is_some() {
+            (new.vouched, new.overruled) = (vouched, new.overruled.or(old.overruled));
+            // The one displaced may be the living one, which must then outbid the other.
+            if self.is_full() && old.is_live() && new.record.replaces != Some(old.record.epoch) {
+                self.challenge(&old.record, new.record.epoch, false, context);
+            }
+            self.drop_client(&name);
+            let lost = self.table.remove_objects_of(&name);
+            self.unsure.extend(lost);
+        } else {
+            return Ok(());
+        }
+        self.hold(new, source, context);
+        Ok(())
+    }
+
+    pub(super) fn hold(&mut self, held: HeldMember, source: &str, context: &mut Context) {
+        let name = held.record.name().to_owned();
+        if !held.is_live() {
+            self.drop_client(&name);
+        }
+        if !has_objects(&held) {
+            self.table.remove_objects_of(&name);
+        }
+        self.table.put_member(held);
+        self.spread(&name, None, source);
+        context.changed = true;
+    }
+
+    fn accept_object(
+        &mut self,
+        owner: &str,
+        object: ObjectRecord,
+        published: Timestamp,
+        source: &str,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        match self.table.object(owner, &object.subject) {
+            Some(held) if held.record.version >= object.version => return Ok(()),
+            Some(_) => {}
+            // More than an owner keeps, since our tombstones may outlast its own.
+            None => at_most(
+                self.table.object_count(owner) + 1,
+                4 * MAX_ADVERTISED,
+                "records for a member",
+            )?,
+        }
+        self.spread(owner, Some(&object.subject), source);
+        self.table.put_object(owner, object, published);
+        context.changed = true;
+        Ok(())
+    }
+
+    fn note_answer(&mut self, from: &str, refusal: Option<Refusal>) {
+        let senders = self.standing.manual_senders.values_mut();
+        for sender in senders.filter(|sender| sender.partner == from) {
+            (sender.answered, sender.refusal) = (refusal.is_none(), refusal);
+            if sender.answered {
+                sender.hellos = 0;
+            }
+        }
+    }
+
+    fn challenge(
+        &self,
+        member: &MemberRecord,
+        held: Epoch,
+        is_calling: bool,
+        context: &mut Context,
+    ) {
+        let outdated = Outdated {
+            yours: Some(member.epoch),
+            held: Some(held),
+        };
+        self.reply(member, Body::Outdated(outdated), is_calling, context);
+    }
+
+    fn refuse(&self, member: &MemberRecord, cause: Cause, context: &mut Context) {
+        self.reply(member, refusal(cause), false, context);
+    }
+
+    fn reply(&self, member: &MemberRecord, body: Body, preferred: bool, context: &mut Context) {
+        if let Some(channel) = self.channel_to(member) {
+            context.note_return_address(&self.name, member, preferred);
+            self.send((member.name(), channel), body, context);
+        }
+    }
+}
+
+fn has_objects(held: &HeldMember) -> bool {
+    !held.record.left && held.removal != Removal::MemberAndQueues
+}
+
+fn refusal(cause: Cause) -> Body {
+    Body::Refusal(Refusal {
+        cause: cause.into(),
+    })
+}
+
+fn published(relayed: &Relayed, now: Timestamp) -> Timestamp {
+    let age = Duration::from_secs(relayed.age_seconds).min(LIFETIME + GRACE);
+    Timestamp::from_micros(now.as_micros().saturating_sub(age.as_micros() as u64))
+}
