@@ -14,6 +14,7 @@ use crate::{
     calling::{Answered, call_to_run},
     conversation::Context,
     driver::stopped,
+    fallback::QuicRecord,
     log,
     port::{End, Queues},
     protocol::{Ending, StopMode},
@@ -64,6 +65,7 @@ pub async fn run_agent(
         queues,
         status,
         controls,
+        quic_record: QuicRecord::default(),
         partner: None,
         logged_failure: None,
         logged_start: false,
@@ -84,6 +86,7 @@ struct Agent {
     status: Arc<LinkStatus>,
     controls: AgentControls,
     backoff: Backoff,
+    quic_record: QuicRecord,
     /// Whom it last reached.
     partner: Option<String>,
     /// These two keep a failure that repeats from filling the log.
@@ -107,7 +110,7 @@ impl Agent {
             let answered = tokio::select! {
                 biased;
                 () = stopped(&mut self.controls.stop) => return AgentExit::Stopped,
-                answered = call_to_run(&self.site, &*self.queues, end, dialing) => answered,
+                answered = call_to_run(&self.site, &*self.queues, end, dialing, &mut self.quic_record) => answered,
             };
             // Time spent waiting for an answer is already a wait.
             let waited = began.elapsed();
@@ -153,7 +156,10 @@ impl Agent {
             called: false,
             logged_start: &mut self.logged_start,
         };
+        let (transport, began) = (answered.conversation.peer.transport, Instant::now());
         let outcome = answered.conversation.run(context).await;
+        self.quic_record
+            .note_ending(transport, began.elapsed(), outcome.broke);
         if outcome.healthy {
             self.backoff.refill();
             (self.logged_failure, self.logged_start) = (None, false);

@@ -13,9 +13,10 @@ use ferrymq_proto::{
 use crate::{
     Site, Token,
     conversation::Conversation,
+    dialing::dial,
+    fallback::QuicRecord,
     port::{End, Queues},
     protocol::{Frame, MAX_VERSION, MIN_VERSION, common_version, out_of_turn, violation},
-    quic::dial,
 };
 
 /// A call that was accepted.
@@ -30,9 +31,10 @@ pub async fn call_to_run(
     queues: &dyn Queues,
     end: &End,
     dialing: &Dialing,
+    record: &mut QuicRecord,
 ) -> Result<Answered, Error> {
     let purpose = Purpose::Run(calling_end(end));
-    call(site, dialing, purpose, |peer| {
+    call(site, dialing, record, purpose, |peer| {
         queues.vet(&end.channel, peer)
     })
     .await
@@ -53,7 +55,7 @@ pub async fn ping(
         end: Some(calling_end(end)),
         data: data.clone(),
     });
-    let answered = call(site, dialing, purpose, |peer| {
+    let answered = call(site, dialing, &mut QuicRecord::default(), purpose, |peer| {
         queues.vet(&end.channel, peer)
     })
     .await?;
@@ -90,18 +92,27 @@ pub async fn join(site: &Arc<Site>, token: &Token) -> Result<(), Error> {
         })
     };
     let purpose = Purpose::Pair(token.secret.to_vec().into());
-    call(site, &dialing, purpose, is_inviter).await.map(drop)
+    call(
+        site,
+        &dialing,
+        &mut QuicRecord::default(),
+        purpose,
+        is_inviter,
+    )
+    .await
+    .map(drop)
 }
 
 /// Tries each entry of the CONNAME until one is accepted here, and accepts the call.
 async fn call<Vetting: Future<Output = Result<(), Error>>>(
     site: &Arc<Site>,
     dialing: &Dialing,
+    record: &mut QuicRecord,
     purpose: Purpose,
     vet: impl Fn(&Peer) -> Vetting,
 ) -> Result<Answered, Error> {
     let (vet, purpose) = (&vet, &purpose);
-    dial(site, dialing, |connection| async move {
+    dial(site, dialing, record, |connection| async move {
         let mut conversation = Conversation::new(connection);
         if let Err(error) = vet(&conversation.peer).await {
             conversation.refuse(&error).await;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use ferrymq_proto::{
-    Error,
+    Error, Reason,
     channel::v1::Close,
     link::{Partner, Peer},
     v1::ChannelState,
@@ -47,6 +47,8 @@ pub struct Outcome {
     pub ending: Ending,
     /// It moved messages, or ran for a while.
     pub healthy: bool,
+    /// The network may be what ended it.
+    pub broke: bool,
 }
 
 impl Conversation {
@@ -160,6 +162,12 @@ impl Conversation {
             }
             Err(error) => Ending::Failed(self.line.explain(&error)),
         };
-        Outcome { ending, healthy }
+        let broke = !self.line.was_reset()
+            && matches!(&ending, Ending::Failed(error) if error.reason() == Reason::CONNECTION_BROKEN);
+        Outcome {
+            ending,
+            healthy,
+            broke,
+        }
     }
 }

@@ -19,7 +19,10 @@ use rustls::{
     },
 };
 
-use crate::credentials::{Credentials, Holder, unusable};
+use crate::{
+    credentials::{Credentials, Holder, unusable},
+    transport::canonical,
+};
 
 pub const ALPN: &[u8] = b"ferrymq-channel";
 
@@ -71,7 +74,7 @@ impl Identity {
             name: Holder::of(certificate)?.into_partner()?,
             key: key_of(certificate)?,
             certified: verdict.is_ok(),
-            address: SocketAddr::new(address.ip().to_canonical(), address.port()),
+            address: canonical(address),
             transport,
         })
     }

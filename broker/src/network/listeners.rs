@@ -7,17 +7,18 @@ use std::{
     sync::Arc,
 };
 
-use ferrymq_channel_agent::{QuicListener, Site};
+use ferrymq_channel_agent::{Listener, Site};
 use ferrymq_objects::{Config, ListenerConfig, name_matches};
 use ferrymq_proto::{
-    Error, Reason, Timestamp, log_ids,
+    Error, Reason, Timestamp,
+    link::Transport,
+    log_ids,
     v1::{self, ObjectType, value::Kind},
 };
-use tokio::{net::TcpListener, sync::Mutex, task::JoinHandle};
-use tokio_rustls::TlsAcceptor;
+use tokio::{sync::Mutex, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::tls_port;
+use super::tls_port::ClientDoor;
 use crate::{runner::EngineHandle, services::Entrance};
 
 /// The listener that `--port` defines.
@@ -34,7 +35,7 @@ pub struct Listen {
 pub struct Listeners {
     engine: EngineHandle,
     site: Arc<Site>,
-    acceptor: TlsAcceptor,
+    tls: Arc<rustls::ServerConfig>,
     entrance: Entrance,
     enabled: bool,
     running: Mutex<BTreeMap<String, Running>>,
@@ -85,7 +86,7 @@ impl Listeners {
         Self {
             engine,
             site,
-            acceptor: tls.into(),
+            tls,
             entrance,
             enabled,
             running: Mutex::default(),
@@ -135,21 +136,16 @@ impl Listeners {
         if running.contains_key(&name) {
             return Err(is_running(&name));
         }
-        let (address, tcp, quic) = self
+        let listener = self
             .bind_first(&candidates)
             .map_err(|(what, error)| bind_failed(&name, &config, what, &error))?;
         let stop = CancellationToken::new();
-        let channels = quic.serve(
+        let address = listener.local_addr();
+        let task = tokio::spawn(listener.serve(
             Arc::new(self.engine.clone()),
+            ClientDoor::new(self.tls.clone(), self.entrance.clone()),
             stop.clone().cancelled_owned(),
-        );
-        let clients = tls_port::accept_all(tcp, self.acceptor.clone(), self.entrance.clone());
-        let task = tokio::spawn(async move {
-            tokio::select! {
-                () = channels => {}
-                () = clients => {}
-            }
-        });
+        ));
         tracing::info!(id = log_ids::LISTENER_STARTED, listener = name, %address, "listening");
         running.insert(
             name,
@@ -224,19 +220,15 @@ impl Listeners {
     }
 
     /// Passes over an address that this machine lacks, but not a port that is taken.
-    fn bind_first(
-        &self,
-        candidates: &[SocketAddr],
-    ) -> Result<(SocketAddr, TcpListener, QuicListener), (&'static str, io::Error)> {
+    fn bind_first(&self, candidates: &[SocketAddr]) -> Result<Listener, (&'static str, io::Error)> {
         let mut failure = ("find", io::Error::from(ErrorKind::AddrNotAvailable));
         for &address in candidates {
-            let bound = tls_port::bind(address)
-                .map_err(|error| ("listen for TCP on", error))
-                .and_then(|tcp| {
-                    let quic = QuicListener::bind(self.site.clone(), address)
-                        .map_err(|error| ("listen for UDP on", error))?;
-                    Ok((address, tcp, quic))
-                });
+            let bound = Listener::bind(self.site.clone(), address).map_err(|(transport, error)| {
+                match transport {
+                    Transport::Tcp => ("listen for TCP on", error),
+                    _ => ("listen for UDP on", error),
+                }
+            });
             match bound {
                 Err(other) if other.1.kind() != ErrorKind::AddrInUse => failure = other,
                 settled => return settled,

@@ -3,13 +3,12 @@
 use std::{
     io,
     net::SocketAddr,
-    pin::pin,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use ferrymq_proto::{Error, Reason};
-use quinn::{Connection, ConnectionId, ConnectionIdGenerator, Endpoint, Incoming, TokioRuntime};
+use quinn::{ConnectionId, ConnectionIdGenerator, Endpoint, Incoming, TokioRuntime};
 use quinn_proto::HashedConnectionIdGenerator;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, oneshot},
@@ -19,20 +18,18 @@ use tokio::{
 
 use super::{
     failure,
+    line::QuicLine,
     site::{QUIC_VERSION, Site},
     socket::{self, LONG_HEADER, WatchedSocket, Watcher},
 };
 use crate::{
-    Reception,
+    answering::Reception,
     driver::stopped,
     log,
-    port::Queues,
-    status::LinkStatus,
-    transport::{self, Line, Watching},
+    transport::{self, LISTENER_HANDSHAKE_LIMIT, canonical, unfinished_handshake},
 };
 
 const MAX_HANDSHAKES: usize = 128;
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(8);
 const GARBAGE_LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 /// QUIC lingers on a closed connection for a few round trips, and a caller can stretch those.
@@ -87,29 +84,23 @@ impl QuicListener {
         })
     }
 
-    pub fn local_addr(&self) -> SocketAddr {
-        self.address
-    }
-
-    /// Serves until `stop` resolves. It then closes its channels, and returns once the port is free.
-    pub async fn serve(self, queues: Arc<dyn Queues>, stop: impl Future<Output = ()>) {
-        let reception = Reception::new(self.site.local().clone(), queues);
+    /// Returns once `reception` has stopped, its channels have closed and the port is free.
+    pub async fn serve(self, reception: &Arc<Reception>) {
         let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
-        let mut connections = JoinSet::new();
-        let mut stop = pin!(stop);
+        let (mut connections, mut stop) = (JoinSet::new(), reception.stop_signal());
         loop {
             tokio::select! {
-                () = &mut stop => break,
+                () = stopped(&mut stop) => break,
                 Some(_) = connections.join_next() => {}
                 Some(incoming) = self.endpoint.accept() => {
-                    if let Some((incoming, permit)) = admit(incoming, &handshakes, &reception) {
-                        connections.spawn(answer(self.site.clone(), incoming, permit, reception.clone()));
+                    if let Some((incoming, permit)) = admit(incoming, &handshakes, reception) {
+                        connections.spawn(answer(self.site.clone(), self.address, incoming, permit, reception.clone()));
                     }
                 }
             }
         }
         self.endpoint.set_server_config(None);
-        reception.stop();
+
         while connections.join_next().await.is_some() {}
         self.endpoint.close(0u32.into(), b"");
         drop(self.endpoint);
@@ -143,23 +134,19 @@ fn admit(
 
 async fn answer(
     site: Arc<Site>,
+    bound: SocketAddr,
     incoming: Incoming,
     permit: OwnedSemaphorePermit,
     reception: Arc<Reception>,
 ) {
-    let from = incoming.remote_address();
-    let caller = SocketAddr::new(from.ip().to_canonical(), from.port());
+    let caller = canonical(incoming.remote_address());
     let mut stop = reception.stop_signal();
     let outcome = tokio::select! {
         () = stopped(&mut stop) => return,
-        outcome = timeout(HANDSHAKE_LIMIT, authenticate(&site, incoming, caller)) => outcome,
+        outcome = timeout(LISTENER_HANDSHAKE_LIMIT, authenticate(&site, bound, incoming, caller)) => outcome,
     };
 
-    let outcome = outcome.unwrap_or_else(|_| {
-        let cause = format!("a caller at {} did not complete its handshake", caller.ip());
-        Err(Error::new(Reason::PROTOCOL_ERROR, cause))
-    });
-    match outcome {
+    match outcome.unwrap_or_else(|_| Err(unfinished_handshake(caller))) {
         Ok(connection) => reception.answer(connection, permit).await,
         Err(error) => reception.log_failure(None, None, &error),
     }
@@ -168,6 +155,7 @@ async fn answer(
 /// Its errors leave out the caller's port, which differs at each retry.
 async fn authenticate(
     site: &Site,
+    bound: SocketAddr,
     incoming: Incoming,
     caller: SocketAddr,
 ) -> Result<transport::Connection, Error> {
@@ -176,25 +164,8 @@ async fn authenticate(
     let peer = site
         .quic_peer(&connection)
         .inspect_err(|error| failure::refuse(&connection, error))?;
-    let (writer, reader) = connection.accept_bi().await.map_err(explain)?;
-    Ok(transport::Connection {
-        peer,
-        reader: Box::new(reader),
-        writer: Box::new(writer),
-        line: Box::new(Answering(connection)),
-    })
-}
-
-struct Answering(Connection);
-
-impl Line for Answering {
-    fn explain(&self, error: &io::Error) -> Error {
-        failure::explain_stream(&self.0, error, self.0.remote_address().ip().to_canonical())
-    }
-
-    fn watch<'a>(&'a self, _: &'a LinkStatus) -> Watching<'a> {
-        Box::pin(std::future::pending())
-    }
+    let streams = connection.accept_bi().await.map_err(explain)?;
+    Ok(QuicLine::new(connection, bound, None).carry(peer, streams))
 }
 
 impl GarbageWatch {

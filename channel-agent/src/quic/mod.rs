@@ -2,10 +2,12 @@
 
 mod dial;
 mod failure;
+mod line;
 mod listener;
+mod probe;
 mod site;
 mod socket;
 
-pub use dial::dial;
+pub use dial::Dialer;
 pub use listener::QuicListener;
 pub use site::Site;

@@ -5,10 +5,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use ferrymq_channel_agent::{Credentials, Holder, Site, port::*};
+use ferrymq_channel_agent::{Credentials, Holder, Site, port::*, status::LinkStatus};
 use ferrymq_proto::{
     ChannelName, Error, Message, Reason,
     link::{BatchId, ChannelType, Peer, Position},
+    v1,
 };
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::sync::mpsc;
@@ -26,6 +27,7 @@ pub struct Contents {
     pub outgoing: Vec<Message>,
     pub confirmed: u64,
     pub arrived: Vec<Arc<Message>>,
+    answering: Arc<LinkStatus>,
 }
 
 /// Every batch has this id, so that a number alone gives a position.
@@ -74,6 +76,13 @@ impl Authority {
             &self.issue(Holder::QUEUE_MANAGER_UNIT, name, trusting),
         )
         .unwrap()
+    }
+}
+
+impl FakeQueues {
+    pub fn answering_link(&self) -> v1::LinkStatus {
+        let report = self.0.lock().unwrap().answering.report();
+        report.link.expect("a sender is connected")
     }
 }
 
@@ -140,7 +149,8 @@ impl Queues for FakeQueues {
         }
     }
 
-    fn receiver_session(&self, _: Opening) -> Session<ReceiverRequest, ReceiverEvent> {
+    fn receiver_session(&self, opening: Opening) -> Session<ReceiverRequest, ReceiverEvent> {
+        self.0.lock().unwrap().answering = opening.status;
         let (tell, events) = mpsc::unbounded_channel();
         let (contents, mut parcels) = (self.0.clone(), 0);
         let submit = move |request| {

@@ -1,0 +1,10 @@
+//! Channels over TLS on TCP, on a port that they share with clients.
+
+mod dial;
+mod handshakes;
+mod line;
+mod listener;
+mod statistics;
+
+pub use dial::connect;
+pub use listener::{Clients, TcpListener};
