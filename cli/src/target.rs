@@ -21,6 +21,9 @@ pub struct Target {
     /// The queue manager's name
     #[arg(value_name = "QM")]
     pub name: QueueManagerName,
+    /// The SVRCONN channel whose limits apply to puts and gets
+    #[arg(long, env = "FERRY_CHANNEL", value_name = "NAME", help_heading = REMOTE)]
+    channel: Option<String>,
     /// Reach it over TLS, at HOST:PORT or https://HOST:PORT
     #[arg(long, env = "FERRY_URL", help_heading = REMOTE)]
     url: Option<String>,
@@ -49,6 +52,7 @@ impl Target {
         }
         Ok(Self {
             name,
+            channel: None,
             url: None,
             ca: None,
             cert: None,
@@ -86,7 +90,10 @@ impl Target {
 
     /// The same, as a named client unless the name is empty.
     pub async fn connect_as(&self, client_name: &str) -> Result<Connection, Error> {
-        let options = self.options()?.client_name(client_name);
+        let options = self
+            .options()?
+            .client_name(client_name)
+            .channel_name(self.channel.as_deref().unwrap_or_default());
         self.in_time(options.connect()).await
     }
 

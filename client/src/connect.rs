@@ -29,6 +29,7 @@ pub struct ConnectOptions {
     data_root: Option<DataRoot>,
     pub(crate) remote: Option<(Vec<String>, Tls)>,
     application: Option<String>,
+    channel: String,
     pub(crate) client_name: String,
     /// Tells one producer from another of the same name.
     pub(crate) instance: u64,
@@ -45,6 +46,7 @@ impl ConnectOptions {
             data_root: None,
             remote: None,
             application: None,
+            channel: String::new(),
             client_name: String::new(),
             instance: 0,
             reconnect_timeout: Duration::MAX,
@@ -70,6 +72,13 @@ impl ConnectOptions {
         tls: Tls,
     ) -> Self {
         self.remote = Some((addresses.into_iter().map(Into::into).collect(), tls));
+        self
+    }
+
+    /// The SVRCONN channel whose limits apply. The default is `SYSTEM.DEF.SVRCONN` over the network,
+    /// and none locally.
+    pub fn channel_name(mut self, name: impl Into<String>) -> Self {
+        self.channel = name.into();
         self
     }
 
@@ -109,6 +118,8 @@ impl ConnectOptions {
     /// |---|---|
     /// | 2058 `Q_MGR_NAME_ERROR` | There is no such queue manager, or another one answered |
     /// | 2059 `Q_MGR_NOT_AVAILABLE` | The local queue manager is not running |
+    /// | 2540 `UNKNOWN_CHANNEL_NAME` | There is no such channel |
+    /// | 2537 `CHANNEL_NOT_AVAILABLE` | The channel is stopped or not a SVRCONN, or a limit on instances is reached |
     /// | 2538 `HOST_NOT_AVAILABLE` | Nothing answers at the address |
     /// | 2393 `SSL_INITIALIZATION_ERROR` | A TLS file is unusable, or one end distrusts the other |
     pub async fn connect(&self) -> Result<Connection> {
@@ -117,6 +128,7 @@ impl ConnectOptions {
             application: self.application.clone().unwrap_or_else(program_name),
             client_name: self.client_name.clone(),
             client_instance: self.instance,
+            channel: self.channel.clone(),
         };
         self.reach(|channel| Connection::start(channel, hello.clone(), self.in_flight_bytes))
             .await

@@ -9,6 +9,7 @@ mod descriptor;
 mod error;
 mod ids;
 pub mod link;
+pub mod liveness;
 mod local_address;
 pub mod log_ids;
 mod message;

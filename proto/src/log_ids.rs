@@ -30,6 +30,11 @@ log_ids! {
     DISK_LOW "FMQ1002W" "The disk is nearly full, so puts are refused. Gets and sending channels go on." "Free some space, or let the queues drain.";
     DISK_RECOVERED "FMQ1003I" "The disk has room again, and puts are accepted." "Nothing needs doing.";
     CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect with the data root's CA and a client certificate that it signed.";
+    CLIENT_SILENT "FMQ1022W" "A network client fell silent, so it was disconnected and its unit of work backed out." "Check that client's process, its machine and the network.";
+    NETWORK_CONNECTIONS_FULL "FMQ1023W" "A network connection was closed at once, because the remaining file descriptors are kept for the store, channels and local clients." "Find what holds so many connections, or raise the hard limit on open files.";
+    MAX_INSTANCES "AMQ9489E" "A client was refused, because its channel is at MAXINST." "Check the client that the line names for leaked connections, or raise MAXINST.";
+    MAX_CLIENT_INSTANCES "AMQ9490E" "A client was refused, because its address is at the channel's MAXINSTC." "Check the client that the line names for leaked connections, or raise MAXINSTC.";
+    MAX_CHANNELS "AMQ9513E" "A client or channel was refused, because the queue manager is at MAXCHL or ACTCHL." "Check the client that the line names for leaked connections, or raise the limit with ALTER QMGR.";
     PARTNER_RECREATED "FMQ1005W" "A channel's partner was deleted and created again, so the channel starts from its first sequence number." "Nothing needs doing, if that was intended.";
     CHANNEL_PAUSED "FMQ1006W" "A channel is connected, but its next message cannot go on. Nothing is lost." "Remove the cause that the line names; the channel then goes on by itself.";
     PARTNER_PAIRED "FMQ1020I" "A queue manager was paired with this one, and is now trusted by its key." "If that was not intended, run `ferry pair revoke`.";
@@ -41,7 +46,7 @@ log_ids! {
     CONNECTION_LOST "AMQ9209E" "A channel's connection closed or fell silent. No persistent message is lost, and the sender dials again." "Check the partner and the network, if it keeps happening.";
     CHANNEL_IN_DOUBT "AMQ9507E" "A channel is held, because it has messages in doubt with another partner." "List them with `ferry indoubt`, find out whether they arrived, then run RESOLVE CHANNEL at the sender.";
     CHANNEL_OUT_OF_STEP "AMQ9526E" "A channel is held, because its ends disagree on what has passed." "Work out what was lost or would be repeated, then run RESET CHANNEL at the sender.";
-    CHANNEL_IDLE "AMQ9545I" "A channel closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts it.";
     CERTIFICATE_REFUSED "AMQ9633E" "One end of a channel does not trust the other's certificate." "Pair the two with `ferry pair`, or have each trust the CA that signed the other's certificate.";
+    CHANNEL_IDLE "AMQ9545I" "A channel or a client's connection closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts a channel, and a client can connect again.";
     CHANNEL_FAILED "AMQ9999E" "A channel was refused, or ended with an error. No persistent message is lost." "Remove the cause that the line names.";
 }

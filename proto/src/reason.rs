@@ -194,7 +194,7 @@ reasons! {
     2442 PROPERTY_NAME_ERROR "A property's name is not valid." "Use letters, digits, _ and $, in parts joined by dots that do not start with a digit.";
     2478 PROPERTIES_TOO_BIG "The message's properties are too long." "Move the data into the body.";
     2513 PROPERTY_NAME_LENGTH_ERR "A property's name is empty or too long." "Use 1 to 4095 characters.";
-    2537 CHANNEL_NOT_AVAILABLE "The channel is stopped, or in use by another instance." "Start it with START CHANNEL.";
+    2537 CHANNEL_NOT_AVAILABLE "The channel is stopped, in use by another instance, or at a limit on instances." "Start it with START CHANNEL, or deal with the limit that the error names.";
     2538 HOST_NOT_AVAILABLE "Nothing answers at that address." "Check the address, that the partner's listener is running, and that firewalls pass its port.";
     2540 UNKNOWN_CHANNEL_NAME "The partner has no channel of that name." "Define the channel with the same name at both ends.";
     3065 CHL_STATUS_NOT_FOUND "The channel is inactive, so it has no status." "Start it, or put a message on its transmission queue.";

@@ -1,6 +1,6 @@
 //! Takes each input to the part that owns its state, and serves whoever it unblocks.
 
-use std::time::Duration;
+use std::{collections::hash_map::Entry, time::Duration};
 
 use ferrymq_commit_stream::{Commit, QueueId, Record, Recovered, StreamPosition};
 use ferrymq_objects::Definition;
@@ -89,6 +89,7 @@ impl Engine {
                 Timer::Trigger(queue) => self.state.retry_trigger(queue),
                 Timer::Receiver(_) => self.state.queues.make_room(),
                 Timer::Traces => self.channels.advance_traces(&mut self.state),
+                Timer::Client(session) => self.end_client_if(session, Connection::timer_due),
                 Timer::Sweep => {
                     self.state.sweep_scheduled = false;
                     if self.state.queues.start_sweeps(now.wall) {
@@ -249,8 +250,10 @@ impl Engine {
         let Some(mut connection) = self.connections.remove(&session) else {
             return;
         };
+        let mut disconnects = false;
         let goes_on = requests.into_iter().all(|request| {
-            let goes_on = connection.handle(&mut self.state, request);
+            disconnects = matches!(request.verb, Some(v1::request::Verb::Disconnect(_)));
+            let goes_on = connection.handle(&mut self.state, &self.channels, request);
             let replaced = self.state.named_clients.replaced.take();
             if let Some(older) = replaced.and_then(|older| self.connections.remove(&older)) {
                 let error = Error::new(
@@ -265,7 +268,21 @@ impl Engine {
         if goes_on {
             self.connections.insert(session, connection);
         } else {
-            connection.end(&mut self.state, None);
+            let error = connection.stop_error().filter(|_| !disconnects);
+            connection.end(&mut self.state, error);
+        }
+    }
+
+    /// Ends the connection if `verdict` gives an error to end it with.
+    pub(crate) fn end_client_if(
+        &mut self,
+        session: SessionId,
+        verdict: impl FnOnce(&mut Connection, &mut State) -> Option<Error>,
+    ) {
+        if let Entry::Occupied(mut connection) = self.connections.entry(session)
+            && let Some(error) = verdict(connection.get_mut(), &mut self.state)
+        {
+            connection.remove().end(&mut self.state, Some(error));
         }
     }
 

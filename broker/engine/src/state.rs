@@ -4,8 +4,15 @@ use ferrymq_commit_stream::{QueueId, StreamPosition};
 use ferrymq_proto::{Error, Reason, link::Partner};
 
 use crate::{
-    Now, client::NamedClients, definitions::Definitions, ids::Ids, journal::Journal,
-    outbox::Outbox, partners::Partners, queue::Queues, timers::Timers,
+    Now,
+    client::{Admissions, NamedClients},
+    definitions::Definitions,
+    ids::Ids,
+    journal::Journal,
+    outbox::Outbox,
+    partners::Partners,
+    queue::Queues,
+    timers::Timers,
 };
 
 pub struct State {
@@ -17,6 +24,9 @@ pub struct State {
     pub queues: Queues,
     pub named_clients: NamedClients,
     pub partners: Partners,
+    pub admissions: Admissions,
+    /// Message channel instances that are neither INACTIVE nor STOPPED.
+    pub message_channels: u32,
     pub outbox: Outbox,
     pub timers: Timers,
     pub sweep_scheduled: bool,
@@ -25,8 +35,6 @@ pub struct State {
     /// Set while puts are refused for lack of disk space.
     pub disk_shortage: Option<Error>,
     pub quiescing: bool,
-    /// The instances of message channels that count towards MAXCHL.
-    pub message_channels: u32,
 }
 
 impl State {
@@ -40,13 +48,14 @@ impl State {
             queues: Queues::new(Journal::new(position)),
             named_clients: NamedClients::default(),
             partners: Partners::default(),
+            admissions: Admissions::default(),
+            message_channels: 0,
             outbox: Outbox::new(position),
             timers: Timers::default(),
             sweep_scheduled: false,
             due_triggers: Vec::new(),
             disk_shortage: None,
             quiescing: false,
-            message_channels: 0,
             identity,
         }
     }

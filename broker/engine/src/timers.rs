@@ -18,6 +18,8 @@ pub enum Timer {
     Receiver(SessionId),
     /// Route traces that wait for a channel are looked at.
     Traces,
+    /// A client may have been idle for its DISCINT, or its time to finish is up.
+    Client(SessionId),
     /// Queues are checked for expired messages.
     Sweep,
 }

@@ -23,7 +23,10 @@ const CLIENT_BYTES: usize = 8 << 20;
 /// All clients' requests that are not yet on disk.
 const ALL_CLIENTS_BYTES: usize = 64 << 20;
 
-const MAX_CLIENTS: usize = 10_000;
+const MAX_LOCAL_CLIENTS: usize = 10_000;
+
+/// MAXCHL is the working limit. This also bounds those that have not said Hello.
+const MAX_NETWORK_CLIENTS: usize = 100_000;
 
 /// Administrative changes that wait for the disk. Status never queues behind them.
 const MAX_CHANGES: usize = 256;
@@ -40,7 +43,8 @@ struct Shared {
     outage: watch::Receiver<Option<Error>>,
     last_session: AtomicU64,
     client_bytes: Arc<Semaphore>,
-    clients: Arc<Semaphore>,
+    local_clients: Arc<Semaphore>,
+    network_clients: Arc<Semaphore>,
     changes: Arc<Semaphore>,
     peeks: Arc<Semaphore>,
 }
@@ -115,7 +119,8 @@ impl EngineHandle {
             outage,
             last_session: AtomicU64::new(0),
             client_bytes: permits(ALL_CLIENTS_BYTES),
-            clients: permits(MAX_CLIENTS),
+            local_clients: permits(MAX_LOCAL_CLIENTS),
+            network_clients: permits(MAX_NETWORK_CLIENTS),
             changes: permits(MAX_CHANGES),
             peeks: permits(MAX_PEEKS),
         }))
@@ -194,10 +199,14 @@ impl EngineHandle {
         &self,
         caller: Caller,
     ) -> Result<(ClientSession, mpsc::UnboundedReceiver<ClientItem>), Error> {
-        let _slot = self.0.clients.clone().try_acquire_owned().map_err(|_| {
+        let (slots, most, kind) = match caller.address {
+            None => (&self.0.local_clients, MAX_LOCAL_CLIENTS, "local"),
+            Some(_) => (&self.0.network_clients, MAX_NETWORK_CLIENTS, "network"),
+        };
+        let _slot = slots.clone().try_acquire_owned().map_err(|_| {
             Error::new(
                 Reason::MAX_CONNS_LIMIT_REACHED,
-                format!("the queue manager has {MAX_CLIENTS} connections"),
+                format!("the queue manager has {most} {kind} connections"),
             )
         })?;
         let (guard, items) = self.open(Sink::Client, |session| Input::ClientOpened {

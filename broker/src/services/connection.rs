@@ -7,13 +7,17 @@ use std::{
 };
 
 use ferrymq_engine::Caller;
-use ferrymq_proto::Error;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use ferrymq_proto::{Error, liveness::Watched, log_ids};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    sync::OwnedSemaphorePermit,
+};
 use tonic::transport::server::Connected;
 
 pub struct Connection {
     io: Pin<Box<dyn Io>>,
     identified: Identified,
+    _descriptor: Option<OwnedSemaphorePermit>,
 }
 
 /// An error is what each of the connection's calls is refused with.
@@ -32,6 +36,35 @@ impl Connection {
         Self {
             io: Box::pin(io),
             identified: Identified(caller),
+            _descriptor: None,
+        }
+    }
+
+    /// Whether it is known to be from this machine, where a client's end is seen at once.
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self.identified.0, Ok(Caller { address: None, .. }))
+    }
+
+    /// The same, but it fails once its client falls silent.
+    pub(super) fn watched(self, descriptor: OwnedSemaphorePermit) -> Self {
+        let caller = self.identified.0.clone();
+        let report = move || {
+            if let Ok(Caller {
+                user,
+                address: Some(address),
+            }) = caller
+            {
+                tracing::warn!(id = log_ids::CLIENT_SILENT, %address, ?user, "a client fell silent, and was disconnected");
+            }
+        };
+        Self {
+            io: Box::pin(Watched::server(
+                self.io,
+                super::CONNECTION_WINDOW_BYTES,
+                report,
+            )),
+            identified: self.identified,
+            _descriptor: Some(descriptor),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The gRPC server. Every connection reaches it through one entrance, with its caller decided.
 
 mod admin;
+mod arrivals;
 mod connection;
 mod dialling;
 mod messaging;
@@ -17,10 +18,10 @@ use ferrymq_proto::{
 use hyper_util::rt::TokioIo;
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{
     Request, Status,
-    service::InterceptorLayer,
+    service::{InterceptorLayer, Routes},
     transport::{Channel, Endpoint, Server},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
@@ -39,6 +40,11 @@ const STREAMS_A_CONNECTION: u32 = 256;
 const ADMIN_REQUEST_BYTES: usize = 256 << 10;
 const IN_PROCESS_BUFFER_BYTES: usize = 64 << 10;
 const ENTRANCE_CAPACITY: usize = 64;
+
+/// Makes any gRPC client show that it is alive. It is silence that ends a connection, rather than a
+/// late answer, which a slow link can cause.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// How long clients get to read their last replies.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
@@ -68,21 +74,21 @@ impl Services {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let (reporter, health) = tonic_health::server::health_reporter();
-        let router = Server::builder()
-            .initial_stream_window_size(STREAM_WINDOW_BYTES)
-            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-            .max_frame_size(HTTP2_FRAME_BYTES)
-            .max_concurrent_streams(STREAMS_A_CONNECTION)
-            .layer(InterceptorLayer::new(admit))
-            .add_service(MessagingService::new(engine.clone()))
+        let routes = Routes::new(MessagingService::new(engine.clone()))
             .add_service(AdminServer::new(admin).max_decoding_message_size(ADMIN_REQUEST_BYTES))
             .add_service(health)
             .add_service(reflection().build_v1().map_err(unexpected)?)
             .add_service(reflection().build_v1alpha().map_err(unexpected)?);
 
         let stop = CancellationToken::new();
-        let incoming = ReceiverStream::new(arrivals).map(Ok::<_, std::io::Error>);
-        let serving = router.serve_with_incoming_shutdown(incoming, stop.clone().cancelled_owned());
+        let (local, serving_local) = serve(routes.clone(), None, &stop);
+        let (network, serving_network) = serve(routes, Some(PING_INTERVAL), &stop);
+        let sorting =
+            AbortOnDropHandle::new(tokio::spawn(arrivals::sort(arrivals, local, network)));
+        let serving = async move {
+            let _sorting = sorting;
+            tokio::try_join!(serving_local, serving_network)
+        };
         let server = tokio::spawn(async move {
             tokio::select! {
                 biased;
@@ -130,6 +136,30 @@ impl Services {
             self.server.abort();
         }
     }
+}
+
+/// Returns a server's own entrance, and the future that runs it.
+fn serve(
+    routes: Routes,
+    ping_interval: Option<Duration>,
+    stop: &CancellationToken,
+) -> (
+    Entrance,
+    impl Future<Output = Result<(), tonic::transport::Error>> + use<>,
+) {
+    let (entrance, arrivals) = Services::entrance();
+    let incoming = ReceiverStream::new(arrivals).map(Ok::<_, std::io::Error>);
+    let serving = Server::builder()
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_frame_size(HTTP2_FRAME_BYTES)
+        .max_concurrent_streams(STREAMS_A_CONNECTION)
+        .http2_keepalive_interval(ping_interval)
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+        .layer(InterceptorLayer::new(admit))
+        .add_routes(routes)
+        .serve_with_incoming_shutdown(incoming, stop.clone().cancelled_owned());
+    (entrance, serving)
 }
 
 /// Guards every call of every service, so that a new one cannot be left open.

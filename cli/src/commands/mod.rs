@@ -7,6 +7,7 @@ mod dlq;
 mod dump;
 mod get;
 mod indoubt;
+mod ini;
 mod list;
 mod mqsc;
 mod put;

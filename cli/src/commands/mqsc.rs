@@ -252,7 +252,7 @@ impl Console {
     }
 }
 
-fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     let mut script = Vec::new();
     let mut file = File::open(path)?.take(MAX_START_UP_SCRIPT_BYTES + 1);
     file.read_to_end(&mut script)?;

@@ -5,7 +5,7 @@ use ferrymq_proto::{DataRoot, Error};
 use rustix::process::{Resource, Signal, getrlimit, setrlimit, setsid};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{create, mqsc::StartUpScript};
+use super::{create, ini::Ini, mqsc::StartUpScript};
 use crate::signals::EndSignals;
 
 const EXAMPLES: &str = "\
@@ -31,6 +31,9 @@ pub struct Args {
 pub struct Settings {
     #[command(flatten)]
     pub queue_manager: create::Settings,
+    /// Take MaxChannels and MaxActiveChannels from this qm.ini
+    #[arg(long, value_name = "FILE")]
+    pub ini: Option<PathBuf>,
     /// Run this MQSC file before serving; may be repeated
     #[arg(long, value_name = "FILE")]
     pub mqsc: Vec<PathBuf>,
@@ -54,6 +57,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let settings = args.settings;
     let name = &settings.queue_manager.name;
     let root = DataRoot::from_env()?;
+    let ini = settings.ini.as_deref().map(Ini::load).transpose()?;
     let mut scripts = Vec::new();
     for file in &settings.mqsc {
         scripts.push(StartUpScript::load(file).await?);
@@ -65,6 +69,9 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     };
     let queue_manager = QueueManager::open(&root, name, options).await?;
     let applying = async {
+        if let Some(ini) = &ini {
+            ini.apply(queue_manager.admin_channel().await?).await?;
+        }
         for script in &scripts {
             script
                 .apply(queue_manager.admin_channel().await?, name)

@@ -3,7 +3,7 @@ use std::{
     fs::{File, OpenOptions},
     io::{self, Read, Seek, SeekFrom},
     os::unix::fs::{FileTypeExt, OpenOptionsExt},
-    path::Path,
+    path::{Path, PathBuf},
     process::{ExitCode, ExitStatus, Stdio},
     time::Duration,
 };
@@ -11,7 +11,7 @@ use std::{
 use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
 use tokio::{process::Command, time::sleep};
 
-use super::{mqsc::StartUpScript, run::Settings};
+use super::{ini::Ini, mqsc::StartUpScript, run::Settings};
 use crate::{logging::LogFormat, output, target};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -36,11 +36,13 @@ pub struct Args {
 pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitCode, Error> {
     let name = &settings.queue_manager.name;
     let root = DataRoot::from_env()?;
-    for file in &settings.mqsc {
-        // A pipe can be read only once, which is left to the queue manager.
-        if !file.metadata().is_ok_and(|it| it.file_type().is_fifo()) {
-            StartUpScript::load(file).await?;
-        }
+    // A pipe can be read only once, which is left to the queue manager.
+    let is_no_pipe = |file: &&PathBuf| !file.metadata().is_ok_and(|it| it.file_type().is_fifo());
+    if let Some(file) = settings.ini.as_ref().filter(is_no_pipe) {
+        Ini::load(file)?;
+    }
+    for file in settings.mqsc.iter().filter(is_no_pipe) {
+        StartUpScript::load(file).await?;
     }
     settings.queue_manager.create_if_absent(&root)?;
     if let Some(pid) = ferrymq_broker::running_process(&root, name) {
@@ -89,6 +91,9 @@ fn command(settings: &Settings, log_format: LogFormat, log: File) -> io::Result<
         LogFormat::Text => "--log-format=text",
         LogFormat::Json => "--log-format=json",
     });
+    if let Some(file) = &settings.ini {
+        command.arg("--ini").arg(std::path::absolute(file)?);
+    }
     for file in &settings.mqsc {
         command.arg("--mqsc").arg(std::path::absolute(file)?);
     }

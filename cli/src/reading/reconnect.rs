@@ -105,6 +105,7 @@ fn is_outage(error: &Error) -> bool {
         error.reason(),
         // An attempt that was given up may yet arrive, and take the name.
         Reason::CLIENT_REPLACED
+            | Reason::CHANNEL_NOT_AVAILABLE
             | Reason::CONNECTION_BROKEN
             | Reason::HOST_NOT_AVAILABLE
             | Reason::MAX_CONNS_LIMIT_REACHED

@@ -1,10 +1,11 @@
 //! Reaches a queue manager, and says exactly why if it cannot.
 
+mod background;
 mod tls;
 
 use std::{error::Error as StdError, io, iter, time::Duration};
 
-use ferrymq_proto::{DataRoot, QueueManagerName};
+use ferrymq_proto::{DataRoot, QueueManagerName, liveness::Watched};
 use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -13,6 +14,7 @@ use tokio::{
 };
 use tonic::transport::{Channel, Endpoint, Uri};
 
+use self::background::Background;
 pub use self::tls::Tls;
 use crate::{Error, Reason, Result};
 
@@ -20,8 +22,6 @@ const DEFAULT_PORT: u16 = 1414;
 const WINDOW_BYTES: u32 = 16 << 20;
 const HTTP2_FRAME_BYTES: u32 = 1 << 20;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
-const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
-const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) async fn local(root: DataRoot, name: QueueManagerName) -> Result<Channel> {
     let dial = move || {
@@ -42,21 +42,19 @@ pub(crate) async fn local(root: DataRoot, name: QueueManagerName) -> Result<Chan
 pub(crate) async fn remote(address: &str, tls: &Tls) -> Result<Channel> {
     let address = host_and_port(address)?;
     let connector = tls.connector()?;
+    let background = Background::get()?;
     let dial = move || {
         let (address, connector) = (address.clone(), connector.clone());
-        async move {
+        background.run(async move {
             let stream = dial_tcp(&address).await.map_err(|fault| {
                 let cause = format!("nothing answers at {address} ({fault})");
                 Error::new(Reason::HOST_NOT_AVAILABLE, cause).with_object(&address)
             })?;
-            tls::handshake(&connector, stream, &address).await
-        }
+            let stream = tls::handshake(&connector, stream, &address).await?;
+            Ok(Watched::client(stream, WINDOW_BYTES))
+        })
     };
-    let endpoint = endpoint()
-        .http2_keep_alive_interval(KEEP_ALIVE_INTERVAL)
-        .keep_alive_timeout(KEEP_ALIVE_TIMEOUT)
-        .keep_alive_while_idle(true);
-    open(endpoint, dial).await
+    open(endpoint().executor(background), dial).await
 }
 
 /// The URI only fills HTTP/2's headers: the dialler decides where the bytes go, and adds TLS.

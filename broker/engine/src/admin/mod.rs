@@ -1,6 +1,7 @@
 //! Administration. Each call takes effect at once; a change lasts once [`Engine::position`] is durable.
 
 mod calls;
+mod client_channels;
 mod objects;
 mod pairing;
 mod status;
@@ -19,13 +20,16 @@ impl Engine {
     }
 
     pub fn stop_channel(&mut self, request: &v1::StopChannelRequest) -> Result<(), Error> {
+        if self.is_client_channel(&request.name) {
+            return self.stop_client_channel(request);
+        }
         self.channels
             .stop(&mut self.state, &request.name.parse()?, request)
     }
 
-    /// Whether it was told to stop, and has not yet ended.
+    /// Whether its agent or one of its clients was told to stop, and has not yet ended.
     pub fn is_channel_stopping(&self, channel: &ChannelName) -> bool {
-        self.channels.is_stopping(channel)
+        self.channels.is_stopping(channel) || self.has_stopping_clients(channel)
     }
 
     pub fn reset_channel(&mut self, request: &v1::ResetChannelRequest) -> Result<(), Error> {

@@ -76,6 +76,7 @@ impl Engine {
             {
                 return Err(open(name, "is open"));
             }
+            Config::ServerConnection(_) => self.forget_client_channel(&name.parse()?)?,
             Config::Sender(_) | Config::Receiver(_) => {
                 self.channels.forget(&mut self.state, &name.parse()?)?
             }

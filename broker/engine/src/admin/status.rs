@@ -33,6 +33,9 @@ impl Engine {
         request: &v1::ListChannelStatusRequest,
     ) -> Vec<v1::ChannelStatus> {
         let mut statuses = self.channels.statuses(&self.state, &request.name);
+        statuses.retain(|status| !self.is_client_channel(&status.name));
+        statuses.extend(self.client_statuses(&request.name));
+        statuses.sort_by(|one, other| one.name.cmp(&other.name));
         statuses
             .retain(|status| request.include_inactive || status.state() != ChannelState::Inactive);
         statuses

@@ -1,5 +1,6 @@
 //! A client's connection: its requests, its handles and its unit of work.
 
+mod admission;
 mod answer;
 mod attributes;
 mod binding;
@@ -9,6 +10,7 @@ pub mod conversion;
 mod events;
 mod get;
 mod handle;
+mod instance;
 mod named;
 mod numbering;
 mod open;
@@ -25,13 +27,15 @@ use ferrymq_proto::{
     v1::{self, request::Verb},
 };
 
-use self::{answer::Answer, handle::Handle, named::Name, unit_of_work::UnitOfWork};
 pub use self::{
+    admission::{Admissions, LOCAL_ADDRESS},
     events::{ClientEvent, Outcome, Sent},
+    instance::Instance,
     named::NamedClients,
     reader::Precedence,
 };
-use crate::{Output, SessionId, journal::AT_ONCE, state::State};
+use self::{answer::Answer, handle::Handle, named::Name, unit_of_work::UnitOfWork};
+use crate::{Output, SessionId, channels::Channels, journal::AT_ONCE, state::State};
 
 /// Deliveries pause while this much has not left for the client, so a slow reader slows only itself.
 const MAX_UNFLUSHED_BYTES: usize = 8 << 20;
@@ -59,6 +63,8 @@ struct Client {
     /// `None` until it has said Hello.
     application: Option<String>,
     name: Option<Name>,
+    /// `None` for a local client that names no channel.
+    instance: Option<Instance>,
     unit: UnitOfWork,
     /// A failed put that the client has not yet acknowledged.
     failed_put: Option<Error>,
@@ -86,6 +92,7 @@ impl Connection {
             caller,
             application: None,
             name: None,
+            instance: None,
             unit: UnitOfWork::default(),
             failed_put: None,
             destinations: Vec::new(),
@@ -102,10 +109,11 @@ impl Connection {
     }
 
     /// Returns whether the connection goes on. Call `store_operation` after the last of a group.
-    pub fn handle(&mut self, state: &mut State, request: v1::Request) -> bool {
+    pub fn handle(&mut self, state: &mut State, channels: &Channels, request: v1::Request) -> bool {
         let (id, operation) = (request.id, request.operation);
         let is_put = matches!(request.verb, Some(Verb::Put(_)));
         let is_last = matches!(request.verb, Some(Verb::Disconnect(_)));
+        let ends_unit = matches!(request.verb, Some(Verb::Commit(_) | Verb::Backout(_)));
         let forgets = matches!(
             request.verb,
             Some(Verb::Disconnect(v1::Disconnect {
@@ -113,9 +121,13 @@ impl Connection {
                 ..
             }))
         );
-        let checked = self.client.check_request(state, &request);
+        let instance = self.client.instance.as_mut();
+        let carried = instance.map_or(Ok(()), |instance| {
+            instance.note_request(state.now, &request)
+        });
+        let checked = self.client.check_request(state, &request).and(carried);
         let Some(mut result) = checked
-            .and_then(|()| self.perform(state, request))
+            .and_then(|()| self.perform(state, channels, request))
             .transpose()
         else {
             return true;
@@ -138,7 +150,9 @@ impl Connection {
             _ => {}
         }
         self.client.reply(state, id, result);
-        !is_last && self.client.application.is_some()
+        let has_finished = self.instance().is_some_and(Instance::is_stopping)
+            && (ends_unit || !self.has_open_work());
+        !is_last && !has_finished && self.client.application.is_some()
     }
 
     pub fn store_operation(&mut self, state: &mut State) {
@@ -158,6 +172,9 @@ impl Connection {
         }
         if let Some(name) = &self.client.name {
             state.named_clients.release(name, self.client.session);
+        }
+        if let Some(instance) = &mut self.client.instance {
+            instance.end(state);
         }
         self.client.send(state, AT_ONCE, ClientEvent::Closed(error));
     }
@@ -205,6 +222,7 @@ impl Connection {
     fn perform(
         &mut self,
         state: &mut State,
+        channels: &Channels,
         request: v1::Request,
     ) -> Result<Option<Answer>, Error> {
         let unknown = || {
@@ -214,7 +232,7 @@ impl Connection {
             )
         };
         let answer = match request.verb.ok_or_else(unknown)? {
-            Verb::Hello(hello) => self.hello(state, hello),
+            Verb::Hello(hello) => self.hello(state, channels, hello),
             Verb::Open(open) => self.open(state, &open),
             Verb::Close(close) => self.close(state, &close),
             Verb::Put(put) => self.put(state, put),
@@ -241,7 +259,12 @@ impl Connection {
         answer.map(Some)
     }
 
-    fn hello(&mut self, state: &mut State, hello: v1::Hello) -> Result<Answer, Error> {
+    fn hello(
+        &mut self,
+        state: &mut State,
+        channels: &Channels,
+        mut hello: v1::Hello,
+    ) -> Result<Answer, Error> {
         let own = &state.identity.name;
         if !hello.queue_manager.is_empty() && hello.queue_manager != own.as_str() {
             let wanted: String = hello.queue_manager.chars().take(64).collect();
@@ -250,12 +273,20 @@ impl Connection {
                 .with_remedy("Check the name and the address."));
         }
         state.check_not_quiescing()?;
+        hello.application = hello
+            .application
+            .chars()
+            .take(APPLICATION_NAME_CHARS)
+            .collect();
+        let key = ClientKey {
+            user: self.client.caller.user.clone(),
+            name: std::mem::take(&mut hello.client_name),
+        };
+        let replaced = state.named_clients.holder(&key);
+        let client = (self.client.session, &self.client.caller);
+        let instance = Instance::admit(state, channels, client, &hello, replaced)?;
         let mut after = AT_ONCE;
-        if !hello.client_name.is_empty() {
-            let key = ClientKey {
-                user: self.client.caller.user.clone(),
-                name: hello.client_name,
-            };
+        if !key.name.is_empty() {
             self.client.name = Some(state.named_clients.claim(
                 key,
                 hello.client_instance,
@@ -264,13 +295,8 @@ impl Connection {
             // Its last operation may have come a moment ago, on the connection that this one replaces.
             after = state.queues.journal.position();
         }
-        self.client.application = Some(
-            hello
-                .application
-                .chars()
-                .take(APPLICATION_NAME_CHARS)
-                .collect(),
-        );
+        self.client.instance = instance.map(|instance| instance.begin(state));
+        self.client.application = Some(hello.application);
         let last = self
             .client
             .name
@@ -279,8 +305,8 @@ impl Connection {
             .unwrap_or_default();
         let settings = state.definitions.queue_manager();
         let welcome = v1::Welcome {
-            queue_manager: own.to_string(),
-            max_message_length: settings.max_message_length,
+            queue_manager: state.identity.name.to_string(),
+            max_message_length: self.client.max_message_length(state),
             max_uncommitted_messages: settings.max_uncommitted,
             last_operation: last.number,
             last_instance: last.instance,
@@ -387,6 +413,12 @@ impl Client {
         Ok(())
     }
 
+    fn max_message_length(&self, state: &State) -> u32 {
+        let own = state.definitions.queue_manager().max_message_length;
+        let channel = self.instance.as_ref().and_then(Instance::message_limit);
+        channel.map_or(own, |channel| channel.min(own))
+    }
+
     fn reply(&mut self, state: &mut State, id: u64, result: Result<Answer, Error>) {
         let (outcome, warning, after) = match result {
             Ok(answer) => (Ok(answer.outcome), answer.warning, answer.after),
@@ -406,6 +438,9 @@ impl Client {
     }
 
     fn send(&mut self, state: &mut State, after: StreamPosition, event: ClientEvent) {
+        if let Some(instance) = &mut self.instance {
+            instance.note_event(state.now, &event);
+        }
         self.unflushed_bytes += event.message_bytes();
         state
             .outbox

@@ -41,6 +41,10 @@ impl NamedClients {
         self.operations.insert(client, operation);
     }
 
+    pub fn holder(&self, key: &ClientKey) -> Option<SessionId> {
+        self.holders.get(key).copied()
+    }
+
     pub fn claim(
         &mut self,
         key: ClientKey,

@@ -36,7 +36,7 @@ impl Connection {
             handle: id,
             ..Default::default()
         };
-        let own_limit = state.definitions.queue_manager().max_message_length;
+        let own_limit = self.client.max_message_length(state);
         let limits = handle
             .bindings()
             .map(|binding| state.queues[binding.route.queue].config.max_message_length);

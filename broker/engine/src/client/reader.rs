@@ -121,12 +121,15 @@ impl Reader {
                 self.end_consumer(state, client, error);
             }
         }
-        self.waiting =
-            !self.gets.is_empty() || self.consumer.as_ref().is_some_and(Consumer::is_live);
+        self.waiting = self.is_waiting();
         Served {
             took_message,
             still_waiting: self.waiting,
         }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.gets.is_empty() || self.consumer.as_ref().is_some_and(Consumer::is_live)
     }
 
     /// Joins its queue's waiters, unless it is among them.

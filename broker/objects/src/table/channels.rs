@@ -163,8 +163,8 @@ const CLIENT_TRPTYPE: Attribute =
     Attribute::choice("TRPTYPE", &["TCP"]).means("Clients use gRPC, in TLS on TCP.");
 pub(crate) const CLIENT_DISCINT: Attribute = Attribute::number("DISCINT", 0..=MAX_SECONDS, 0)
     .means("Seconds without a call before a client is disconnected; 0 means never.");
-pub(crate) const CLIENT_MAXMSGL: Attribute =
-    Attribute::number("MAXMSGL", 0..=LONGEST_MESSAGE, FOUR_MIB).means(
+pub(crate) const CLIENT_MAXMSGL: Attribute = Attribute::number("MAXMSGL", 0..=LONGEST_MESSAGE, 0)
+    .means(
         "The longest message that a client may put, in bytes; 0 means the queue manager's MAXMSGL.",
     );
 pub(crate) const MAXINST: Attribute = Attribute::number("MAXINST", 0..=MAX, MAX)

@@ -1,4 +1,5 @@
 mod attention;
+mod clients;
 
 use std::process::ExitCode;
 
@@ -122,7 +123,8 @@ impl Status {
         ];
         sections.extend(section(header, queues));
 
-        let channels = self.channels.iter().map(|channel| {
+        let channels = self.channels.iter().filter(|it| !clients::is_client(it));
+        let channels = channels.map(|channel| {
             [
                 plain(&channel.name),
                 plain(&channel.channel_type),
@@ -145,6 +147,7 @@ impl Status {
             "DEAD LETTERS",
         ];
         sections.extend(section(header, channels));
+        sections.extend(clients::summary(&self.channels));
 
         let listeners = self.listeners.iter().map(|listener| {
             let port = listener.port.to_string();
@@ -236,6 +239,9 @@ impl Status {
                 "state": channel_state(channel),
                 "partner": channel.partner,
                 "connection_name": channel.connection_name,
+                "application": channel.application,
+                "user": channel.user,
+                "start_time": channel.start_time_us.map(output::time_json),
                 "transmission_queue": channel.transmission_queue,
                 "messages": channel.messages,
                 "in_doubt": channel.in_doubt,

@@ -252,7 +252,8 @@ fn decode(message: &Message) -> Result<TriggerMessage, Error> {
 fn is_passing(error: &Error) -> bool {
     matches!(
         error.reason(),
-        Reason::CONNECTION_BROKEN
+        Reason::CHANNEL_NOT_AVAILABLE
+            | Reason::CONNECTION_BROKEN
             | Reason::GET_INHIBITED
             | Reason::HOST_NOT_AVAILABLE
             | Reason::MAX_CONNS_LIMIT_REACHED
