@@ -57,11 +57,13 @@ impl QueueManager {
                 let lock = directory::lock(&root, &name)?;
                 directory::sweep(&root.queue_managers_dir());
                 let tls = directory::tls_directory(&root, &name);
+                let credentials = ferrymq_trust::load(&root, &tls)?;
+                let key = credentials.key()?;
                 Ok::<_, Error>((
                     lock,
-                    ferrymq_trust::load(&root, &tls)?,
+                    credentials,
                     ferrymq_trust::load_for_administrators(&root, &tls)?,
-                    Activation::load(&path, services_enabled)?,
+                    Activation::load(&path, services_enabled, key)?,
                 ))
             })
             .await?;

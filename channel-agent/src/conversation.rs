@@ -8,7 +8,7 @@ use std::{
 use ferrymq_proto::{
     Error, Reason,
     channel::v1::Close,
-    link::{Partner, Peer},
+    link::{ChannelType, Partner, Peer},
     v1::ChannelState,
 };
 
@@ -16,7 +16,10 @@ use crate::{
     driver::{Driver, StopSignal},
     log::{self, Pauses},
     port::{End, Opening, Queues, Session},
-    protocol::{Ending, Frame, Machine, Receiver, Sender, SenderConfig, WINDOW_BYTES, reported},
+    protocol::{
+        CLUSTER_SILENCE_LIMIT, Ending, Frame, Machine, Receiver, SILENCE_LIMIT, Sender,
+        SenderConfig, WINDOW_BYTES, reported,
+    },
     status::LinkStatus,
     transport::{Connection, Line, Reader, Writer},
 };
@@ -107,6 +110,10 @@ impl Conversation {
             limits: sending.limits,
             compression: end.compression.clone(),
             heartbeat: sending.heartbeat,
+            silence_limit: match end.channel_type {
+                ChannelType::ClusterSender => CLUSTER_SILENCE_LIMIT,
+                _ => SILENCE_LIMIT,
+            },
             disconnect_after: sending.disconnect_after,
             window_bytes: WINDOW_BYTES,
         };

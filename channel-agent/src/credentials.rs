@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use ferrymq_proto::{Error, QueueManagerName, Reason};
+use ferrymq_proto::{Error, QueueManagerName, Reason, link::KeyId};
 use ring::hmac;
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
@@ -61,6 +61,10 @@ impl Credentials {
             provider: Arc::new(provider),
             seed,
         })
+    }
+
+    pub fn key(&self) -> Result<KeyId, Error> {
+        crate::identity::key_of(self.certificate()?)
     }
 
     pub fn holder(&self) -> Result<Holder, Error> {

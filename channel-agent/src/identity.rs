@@ -86,7 +86,7 @@ pub fn sha256(bytes: &[u8]) -> [u8; 32] {
 }
 
 /// It reads the key with the same parser as the handshake did.
-fn key_of(certificate: &CertificateDer<'_>) -> Result<KeyId, Error> {
+pub fn key_of(certificate: &CertificateDer<'_>) -> Result<KeyId, Error> {
     let parsed =
         ParsedCertificate::try_from(certificate).map_err(|error| unusable("certificate", error))?;
     Ok(KeyId(sha256(&parsed.subject_public_key_info())))

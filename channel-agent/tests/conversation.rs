@@ -32,6 +32,7 @@ fn config() -> SenderConfig {
         compression: Vec::new(),
         heartbeat: Duration::from_secs(300),
         disconnect_after: None,
+        silence_limit: SILENCE_LIMIT,
         window_bytes: WINDOW_BYTES,
     }
 }
@@ -480,6 +481,14 @@ fn silence_ends_either_end_whatever_hbint_says() {
     let mut pair = Pair::running(config());
     assert_eq!(time_to_notice(&mut pair.sender, pair.now), SILENCE_LIMIT);
     assert_eq!(time_to_notice(&mut pair.receiver, pair.now), SILENCE_LIMIT);
+    let mut pair = Pair::running(SenderConfig {
+        silence_limit: CLUSTER_SILENCE_LIMIT,
+        ..config()
+    });
+    assert_eq!(
+        time_to_notice(&mut pair.sender, pair.now),
+        CLUSTER_SILENCE_LIMIT
+    );
 }
 
 #[test]

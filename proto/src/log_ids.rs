@@ -39,6 +39,11 @@ log_ids! {
     CHANNEL_PAUSED "FMQ1006W" "A channel is connected, but its next message cannot go on. Nothing is lost." "Remove the cause that the line names; the channel then goes on by itself.";
     PARTNER_PAIRED "FMQ1020I" "A queue manager was paired with this one, and is now trusted by its key." "If that was not intended, run `ferry pair revoke`.";
     PARTNER_REVOKED "FMQ1021I" "A partner is no longer trusted, and its channels were stopped." "Nothing needs doing.";
+    CLUSTER_NOT_UPDATED "FMQ1030E" "A change could not be passed on to a cluster, which goes on with what it knew." "Remove the cause that the line names, then run REFRESH CLUSTER.";
+    CLUSTER_MESSAGE_REFUSED "FMQ1031W" "A message from another member's repository was refused, and dropped." "Check that member's cluster channels, and how it was trusted.";
+    CLUSTER_NAMESAKE "FMQ1032E" "Two running queue managers claim the same name in a cluster." "Stop one of them, then run REFRESH CLUSTER on the other.";
+    MEMBER_UNREACHABLE "FMQ1033W" "A cluster member cannot be reached. New messages avoid it, and those that wait for it go to other instances unless they are bound or in doubt." "Check the member and its channel; it is used again as soon as it answers.";
+    CLAIMS_PARKED "FMQ1034W" "A cluster member was created again while messages were in doubt with its old self. The channel runs on without them." "List them with `ferry indoubt`, then run RESOLVE CHANNEL.";
     CHANNEL_STARTED "AMQ9002I" "A channel is running." "Nothing needs doing.";
     CHANNEL_ENDED "AMQ9001I" "A channel ended normally." "Nothing needs doing.";
     HOST_NOT_AVAILABLE "AMQ9202E" "A sender channel cannot reach its partner. Messages wait on the transmission queue while it retries." "Check its CONNAME, that the partner's listener is running, and that firewalls pass UDP or TCP on its port.";

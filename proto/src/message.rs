@@ -33,6 +33,8 @@ pub struct Transit {
 pub struct Target {
     pub destination: Destination,
     pub overrides: Option<Box<Overrides>>,
+    #[doc(hidden)]
+    pub rerouting: Option<v1::Rerouting>,
 }
 
 /// Descriptor fields that differ for one destination of a distribution list.
@@ -141,7 +143,18 @@ impl Target {
         Self {
             destination,
             overrides: None,
+            rerouting: None,
         }
+    }
+
+    /// The group id that this destination gets.
+    #[doc(hidden)]
+    pub fn group_id(&self, descriptor: &Descriptor) -> Id {
+        let own = self
+            .overrides
+            .as_ref()
+            .and_then(|overrides| overrides.group_id);
+        own.unwrap_or(descriptor.group_id)
     }
 
     fn from_wire(wire: v1::Target) -> Result<Self, Error> {
@@ -151,6 +164,7 @@ impl Target {
             .map(Overrides::from_wire)
             .transpose()?;
         Ok(Self {
+            rerouting: wire.rerouting,
             destination: Destination::from_wire(&wire.destination.unwrap_or_default())?,
             overrides: overrides.map(Box::new),
         })
@@ -159,6 +173,7 @@ impl Target {
     fn to_wire(&self) -> v1::Target {
         v1::Target {
             destination: Some(self.destination.to_wire()),
+            rerouting: self.rerouting,
             overrides: self
                 .overrides
                 .as_ref()
@@ -268,6 +283,10 @@ mod tests {
         let target = Target {
             destination: "Q@B".parse().unwrap(),
             overrides: Some(Box::new(overrides)),
+            rerouting: Some(v1::Rerouting {
+                by_queue_manager: false,
+                with_group: true,
+            }),
         };
         Message {
             descriptor,

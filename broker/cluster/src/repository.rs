@@ -168,6 +168,17 @@ impl Repository {
         self.look_up(Space::QueueManager, name.as_str(), now)
     }
 
+    /// Whether a cluster has yet to answer a look-up, so that even a known answer may grow.
+    pub fn awaits_queue(&self, name: &QueueName) -> bool {
+        self.joined()
+            .any(|cluster| cluster.awaits(&subject(Space::Queue, name.as_str())))
+    }
+
+    pub fn awaits_queue_manager(&self, name: &QueueManagerName) -> bool {
+        self.joined()
+            .any(|cluster| cluster.awaits(&subject(Space::QueueManager, name.as_str())))
+    }
+
     /// Rises whenever an answer, a key or a channel may have changed. It also rises daily, so
     /// that a caller who keeps answers asks again and its subscriptions count as used.
     pub fn generation(&self) -> u64 {

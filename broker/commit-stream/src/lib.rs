@@ -12,7 +12,7 @@ mod store;
 pub use change::{Change, Commit, Entry, StreamPosition};
 pub use place::{PAGE_SLOTS, PageNumber, Place, QueueId, Slots};
 pub use record::{
-    ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing, Record,
-    RecordKey,
+    Affinity, ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing,
+    Record, RecordKey, UnitKey,
 };
 pub use store::{Load, LoadPart, Loaded, PageSummary, Reader, Recovered, Writer};

@@ -1,7 +1,7 @@
 //! What lasts besides messages. Records are few and small, and all are read at a start.
 
 use ferrymq_proto::{
-    ChannelName, QueueManagerName, Timestamp,
+    ChannelName, Id, QueueManagerName, Timestamp,
     link::{BatchId, KeyId, Partner, Position, SecretDigest},
     v1,
 };
@@ -22,14 +22,32 @@ pub enum Record {
         control: ChannelControl,
     },
     /// The last position that a receiver committed.
-    Received { link: LinkKey, position: Position },
+    Received {
+        link: LinkKey,
+        position: Position,
+    },
     /// The last position that a sender knows its partner to hold.
-    Confirmed { link: LinkKey, position: Position },
+    Confirmed {
+        link: LinkKey,
+        position: Position,
+    },
     /// A batch that a sender may have sent.
-    Claim { link: LinkKey, claim: Claim },
+    Claim {
+        link: LinkKey,
+        claim: Claim,
+    },
     Pairing {
         partner: QueueManagerName,
         pairing: Pairing,
+    },
+    /// A part of the cluster repository, in its own encoding.
+    Repository {
+        key: Vec<u8>,
+        value: Vec<u8>,
+    },
+    Affinity {
+        unit: UnitKey,
+        affinity: Affinity,
     },
     Invitation {
         partner: QueueManagerName,
@@ -41,7 +59,9 @@ pub enum Record {
         operation: Operation,
     },
     /// When it was last restored from a backup.
-    Restored { at: Timestamp },
+    Restored {
+        at: Timestamp,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +74,8 @@ pub enum RecordKey {
     /// By the claim's first sequence number.
     Claim(LinkKey, u64),
     Pairing(QueueManagerName),
+    Repository(Vec<u8>),
+    Affinity(UnitKey),
     Invitation(QueueManagerName),
     ClientOperation(ClientKey),
     Restored,
@@ -86,10 +108,31 @@ pub struct ChannelControl {
     pub stopped: bool,
     /// A requester that keeps its channel connected.
     pub requesting: bool,
+    /// A cluster sender whose queue came from a backup. Its messages go to no other member.
+    pub restored: bool,
     /// The only partner that this sender may serve.
     pub bound_to: Option<QueueManagerName>,
     /// The position that both ends adopt at the next start.
     pub reset: Option<Position>,
+}
+
+/// A group or a segmented message on its way to a cluster queue.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UnitKey {
+    /// What its pieces are addressed to.
+    pub name: String,
+    pub group: Id,
+    /// `None` for a whole group.
+    pub sequence: Option<u32>,
+}
+
+/// Where all of a unit goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Affinity {
+    /// The channel, and the queue manager name that is addressed. `None` for the local instance.
+    pub remote: Option<(ChannelName, QueueManagerName)>,
+    /// A piece may have left, so the rest can go nowhere else.
+    pub pinned: bool,
 }
 
 /// A partner that is trusted by its key.
@@ -138,6 +181,8 @@ impl Record {
             Self::Received { link, .. } => RecordKey::Received(link.clone()),
             Self::Confirmed { link, .. } => RecordKey::Confirmed(link.clone()),
             Self::Claim { link, claim } => RecordKey::Claim(link.clone(), claim.first_sequence),
+            Self::Repository { key, .. } => RecordKey::Repository(key.clone()),
+            Self::Affinity { unit, .. } => RecordKey::Affinity(unit.clone()),
             Self::Pairing { partner, .. } => RecordKey::Pairing(partner.clone()),
             Self::Invitation { partner, .. } => RecordKey::Invitation(partner.clone()),
             Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),

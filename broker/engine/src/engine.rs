@@ -1,16 +1,26 @@
 //! Takes each input to the part that owns its state, and serves whoever it unblocks.
 
-use std::{collections::hash_map::Entry, time::Duration};
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    time::Duration,
+};
 
-use ferrymq_commit_stream::{Commit, QueueId, Record, Recovered, StreamPosition};
+use ferrymq_cluster::Identity;
+use ferrymq_commit_stream::{Commit, QueueId, Record, RecordKey, Recovered, StreamPosition};
 use ferrymq_objects::Definition;
-use ferrymq_proto::{Error, Reason, link::Partner, log_ids, v1};
+use ferrymq_proto::{
+    Error, Reason,
+    link::{KeyId, Partner},
+    log_ids, v1,
+};
 use rustc_hash::FxHashMap;
 
 use crate::{
     Input, Now, Output, SessionId,
     channels::Channels,
     client::{Connection, Precedence},
+    cluster::Cluster,
+    lookups::Lookup,
     queue::Waiter,
     state::State,
     timers::Timer,
@@ -22,6 +32,7 @@ pub struct Engine {
     pub(crate) state: State,
     pub(crate) connections: FxHashMap<SessionId, Connection>,
     pub(crate) channels: Channels,
+    pub(crate) lookups: BTreeMap<SessionId, Lookup>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +41,8 @@ pub struct Options {
     pub seed: u64,
     /// Whether channels may dial.
     pub services: bool,
+    /// Of the queue manager's own certificate, by which its clusters know it.
+    pub key: KeyId,
 }
 
 impl Engine {
@@ -39,7 +52,13 @@ impl Engine {
             _ => None,
         });
         let identity = identity.ok_or_else(|| damaged("the store does not say whose it is"))?;
-        let mut state = State::new(identity, recovered.position, options.seed, now);
+        let own = Identity {
+            name: identity.name.clone(),
+            incarnation: identity.incarnation,
+            key: options.key,
+        };
+        let cluster = Cluster::restore(own, &recovered.records, now.wall)?;
+        let mut state = State::new(identity, recovered.position, cluster, options.seed, now);
         for record in &recovered.records {
             match record {
                 Record::Object { object, queue } => {
@@ -68,11 +87,25 @@ impl Engine {
         {
             return Err(damaged("the store holds messages that belong to no queue"));
         }
-        let channels = Channels::restore(&mut state, recovered.records, options.services)?;
+        let restored = recovered
+            .records
+            .iter()
+            .any(|record| matches!(record, Record::Restored { .. }));
+        let mut channels = Channels::restore(&mut state, recovered.records, options.services)?;
+        if restored {
+            state.cluster.repository.rejoin(now.wall);
+            state.queues.journal.delete(RecordKey::Restored);
+        }
+        state.settle_cluster();
+        if restored {
+            channels.mark_restored(&mut state);
+        }
+        channels.cluster_changed(&mut state);
         Ok(Self {
             state,
             connections: FxHashMap::default(),
             channels,
+            lookups: BTreeMap::new(),
         })
     }
 
@@ -90,6 +123,9 @@ impl Engine {
                 Timer::Receiver(_) => self.state.queues.make_room(),
                 Timer::Traces => self.channels.advance_traces(&mut self.state),
                 Timer::Client(session) => self.end_client_if(session, Connection::timer_due),
+                Timer::Repository => self.state.tick_repository(),
+                Timer::ClusterSenders => self.channels.tend_cluster_senders(&mut self.state),
+                Timer::Settle => {}
                 Timer::Sweep => {
                     self.state.sweep_scheduled = false;
                     if self.state.queues.start_sweeps(now.wall) {
@@ -121,11 +157,13 @@ impl Engine {
     }
 
     /// Whether so much waits to leave for this client that the driver must hold back its requests,
-    /// until [`Input::ClientFlushed`] changes that.
+    /// until [`Input::ClientFlushed`] or [`Output::Resumed`] changes that.
     pub fn is_congested(&self, session: SessionId) -> bool {
-        self.connections
-            .get(&session)
-            .is_some_and(Connection::is_congested)
+        self.lookups.contains_key(&session)
+            || self
+                .connections
+                .get(&session)
+                .is_some_and(Connection::is_congested)
     }
 
     /// Serves every waiter that can be served, and returns what must now be written.
@@ -133,7 +171,9 @@ impl Engine {
         loop {
             let room_made = self.state.queues.take_room_made();
             self.channels.serve_receivers(&mut self.state, room_made);
-            let noticed = self.state.fire_due_triggers() | self.state.report_expired();
+            let noticed = self.state.fire_due_triggers()
+                | self.state.report_expired()
+                | self.settle_cluster();
             match self.state.queues.next_stirred(self.state.now.wall) {
                 Some(queue) => self.serve_queue(queue),
                 None if noticed => {}
@@ -192,13 +232,14 @@ impl Engine {
             state,
             connections,
             channels,
+            lookups,
         } = self;
         match input {
             Input::ClientOpened { session, caller } => {
                 connections.insert(session, Connection::new(session, caller));
             }
             Input::Client { session, requests } => {
-                self.run_requests(session, requests);
+                self.run_requests(session, requests, false);
                 return Some(session);
             }
             Input::ClientFlushed { session, bytes } => {
@@ -221,6 +262,7 @@ impl Engine {
                 if let Some(connection) = connections.remove(&session) {
                     connection.end(state, None);
                 }
+                lookups.remove(&session);
                 channels.close_session(state, session);
                 state.outbox.discard(session);
             }
@@ -246,14 +288,34 @@ impl Engine {
         None
     }
 
-    fn run_requests(&mut self, session: SessionId, requests: Vec<v1::Request>) {
+    /// With `waited`, the first has waited long enough for a cluster's repositories.
+    pub(crate) fn run_requests(
+        &mut self,
+        session: SessionId,
+        requests: Vec<v1::Request>,
+        mut waited: bool,
+    ) {
+        if let Some(lookup) = self.lookups.get_mut(&session) {
+            return lookup.requests.extend(requests);
+        }
         let Some(mut connection) = self.connections.remove(&session) else {
             return;
         };
         let mut disconnects = false;
-        let goes_on = requests.into_iter().all(|request| {
+        let (mut requests, mut goes_on) = (requests.into_iter(), true);
+        while goes_on && let Some(request) = requests.next() {
+            if !std::mem::take(&mut waited)
+                && let Some(wait) = self.state.wait_before(&request)
+            {
+                self.await_lookup(
+                    session,
+                    [request].into_iter().chain(requests).collect(),
+                    wait,
+                );
+                break;
+            }
             disconnects = matches!(request.verb, Some(v1::request::Verb::Disconnect(_)));
-            let goes_on = connection.handle(&mut self.state, &self.channels, request);
+            goes_on = connection.handle(&mut self.state, &self.channels, request);
             let replaced = self.state.named_clients.replaced.take();
             if let Some(older) = replaced.and_then(|older| self.connections.remove(&older)) {
                 let error = Error::new(
@@ -262,8 +324,7 @@ impl Engine {
                 );
                 older.end(&mut self.state, Some(error));
             }
-            goes_on
-        });
+        }
         connection.store_operation(&mut self.state);
         if goes_on {
             self.connections.insert(session, connection);

@@ -89,6 +89,8 @@ pub enum Output {
     Client(SessionId, ClientEvent),
     Sender(SessionId, SenderEvent),
     Receiver(SessionId, ReceiverEvent),
+    /// The client's requests no longer wait for a cluster's repositories, so it may not be congested.
+    Resumed(SessionId),
     /// Answer with [`Input::Loaded`].
     Load(Box<Load>),
     /// Answer with [`Input::AgentExited`] when it has ended.

@@ -14,12 +14,14 @@
 mod admin;
 mod channels;
 mod client;
+mod cluster;
 mod definitions;
 mod depth_events;
 mod engine;
 mod ids;
 mod io;
 mod journal;
+mod lookups;
 mod outbox;
 mod partners;
 mod placing;

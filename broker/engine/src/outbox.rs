@@ -54,6 +54,10 @@ impl Outbox {
             .map_or(AT_ONCE, |(after, _)| *after)
     }
 
+    pub fn is_durable(&self, position: StreamPosition) -> bool {
+        position <= self.durable
+    }
+
     pub fn release(&mut self, durable: StreamPosition) {
         assert!(durable >= self.durable, "the durable position went back");
         self.durable = durable;

@@ -1,7 +1,9 @@
-//! Whom this queue manager trusts: those that a CA certifies, and those paired by key.
+//! Whom this queue manager trusts: those that a CA certifies, those paired by key, and the members
+//! whose keys a cluster's full repositories vouch for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use ferrymq_cluster::Entitlement;
 use ferrymq_commit_stream::{Invitation, Pairing, Record, RecordKey};
 use ferrymq_proto::{Error, QueueManagerName, Reason, link::Peer};
 
@@ -13,12 +15,12 @@ pub struct Partners {
     pub invitations: BTreeMap<QueueManagerName, Invitation>,
 }
 
-/// Why a peer is believed to have the name that it gives.
+/// What a peer, believed to have the name that it gives, may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trust {
-    Certified,
-    /// It may use only what names it.
-    Pinned,
+pub struct Trust {
+    /// Without this, it may use only the channels that name it, and those of its clusters.
+    pub certified: bool,
+    pub clusters: Entitlement,
 }
 
 impl Partners {
@@ -46,16 +48,37 @@ impl State {
                 .with_object(name)
                 .with_remedy(remedy))
         };
-        match self.partners.pairings.get(name) {
+        let pairing = self.partners.pairings.get(name);
+        let vouched = self
+            .cluster
+            .repository
+            .key_of(name)
+            .into_iter()
+            .filter(|member| member.key == peer.key);
+        let invited = pairing
+            .into_iter()
+            .flat_map(|pairing| &pairing.clusters)
+            .filter_map(|cluster| cluster.parse().ok());
+        let clusters: BTreeSet<_> = vouched
+            .flat_map(|member| member.clusters)
+            .chain(invited)
+            .collect();
+        match pairing {
             Some(pairing) if pairing.key != peer.key => refusal(
                 "that name is paired with another key",
                 format!(
                     "If {name} was created again, run `ferry pair revoke {own} {name}` and pair them anew."
                 ),
             ),
-            _ if peer.certified => Ok(Trust::Certified),
-            Some(_) => Ok(Trust::Pinned),
-            None => refusal(
+            _ if peer.certified => Ok(Trust {
+                certified: true,
+                clusters: Entitlement::All,
+            }),
+            _ if pairing.is_some() || !clusters.is_empty() => Ok(Trust {
+                certified: false,
+                clusters: Entitlement::Only(clusters),
+            }),
+            _ => refusal(
                 "they are not paired, and no trusted CA signed it",
                 "Pair them with `ferry pair invite` on one and `ferry pair join` on the other."
                     .to_owned(),

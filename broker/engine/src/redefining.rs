@@ -44,7 +44,16 @@ impl State {
 
     fn put_into_effect(&mut self, definition: &Definition) -> Result<(), Error> {
         let (object_type, name) = (definition.object_type(), definition.name());
-        let existed = self.definitions.catalog().find(object_type, name).is_ok();
+        let replaced = self
+            .definitions
+            .catalog()
+            .find(object_type, name)
+            .ok()
+            .cloned();
+        let existed = replaced.is_some();
+        for changed in replaced.iter().chain([definition]) {
+            self.note_for_clusters(changed);
+        }
         let existing = self
             .definitions
             .local_queue(name)
@@ -84,6 +93,7 @@ impl State {
                 .journal
                 .delete(RecordKey::Object(object_type, name.to_owned()));
         }
+        self.note_for_clusters(definition);
         self.definitions.remove(definition);
         self.queues.make_room();
     }

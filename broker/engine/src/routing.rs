@@ -2,7 +2,9 @@
 
 use ferrymq_commit_stream::QueueId;
 use ferrymq_objects::{AliasQueueConfig, PutDefaults, RemoteQueueConfig};
-use ferrymq_proto::{Descriptor, Destination, Error, QueueManagerName, QueueName, Reason};
+use ferrymq_proto::{
+    Descriptor, Destination, Error, QueueManagerName, QueueName, Reason, Target, v1::Rerouting,
+};
 
 use crate::{definitions::QueueDefinition, state::State};
 
@@ -19,6 +21,8 @@ pub struct Route {
     pub put_inhibited_by: Option<QueueName>,
     /// An alias on the way that has GET(DISABLED).
     pub get_inhibited_by: Option<QueueName>,
+    /// Set if a cluster instance was chosen, and the message is not bound to it.
+    pub rerouting: Option<Rerouting>,
 }
 
 /// The reasons for a transmission queue that is missing, not local, or of the wrong usage.
@@ -48,7 +52,14 @@ impl Route {
             .get_or_insert(self.defaults.persistent);
     }
 
-    fn through(mut self, name: &QueueName, put: PutDefaults) -> Self {
+    /// `None` for a local queue.
+    pub fn target(&self) -> Option<Target> {
+        let mut target = Target::new(self.remote.clone()?);
+        target.rerouting = self.rerouting;
+        Some(target)
+    }
+
+    pub fn through(mut self, name: &QueueName, put: PutDefaults) -> Self {
         self.via.insert(0, name.clone());
         self.defaults = put;
         if !put.put_enabled {
@@ -93,7 +104,7 @@ impl State {
         self.checked_transmission_queue(name, &NAMED)
     }
 
-    fn is_own(&self, name: &QueueManagerName) -> bool {
+    pub fn is_own(&self, name: &QueueManagerName) -> bool {
         *name == self.identity.name
     }
 
@@ -195,7 +206,7 @@ impl State {
         Ok(self.route_onto(transmission_queue, Some(remote)))
     }
 
-    fn route_onto(&self, queue: QueueId, remote: Option<Destination>) -> Route {
+    pub fn route_onto(&self, queue: QueueId, remote: Option<Destination>) -> Route {
         Route {
             queue,
             remote,
@@ -203,6 +214,7 @@ impl State {
             defaults: self.queues[queue].config.put,
             put_inhibited_by: None,
             get_inhibited_by: None,
+            rerouting: None,
         }
     }
 

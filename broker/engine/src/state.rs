@@ -6,6 +6,7 @@ use ferrymq_proto::{Error, Reason, link::Partner};
 use crate::{
     Now,
     client::{Admissions, NamedClients},
+    cluster::Cluster,
     definitions::Definitions,
     ids::Ids,
     journal::Journal,
@@ -27,6 +28,7 @@ pub struct State {
     pub admissions: Admissions,
     /// Message channel instances that are neither INACTIVE nor STOPPED.
     pub message_channels: u32,
+    pub cluster: Cluster,
     pub outbox: Outbox,
     pub timers: Timers,
     pub sweep_scheduled: bool,
@@ -39,7 +41,13 @@ pub struct State {
 
 impl State {
     /// Holds nothing yet of what the store has at `position`.
-    pub fn new(identity: Partner, position: StreamPosition, seed: u64, now: Now) -> Self {
+    pub fn new(
+        identity: Partner,
+        position: StreamPosition,
+        cluster: Cluster,
+        seed: u64,
+        now: Now,
+    ) -> Self {
         Self {
             started: now,
             now,
@@ -50,6 +58,7 @@ impl State {
             partners: Partners::default(),
             admissions: Admissions::default(),
             message_channels: 0,
+            cluster,
             outbox: Outbox::new(position),
             timers: Timers::default(),
             sweep_scheduled: false,

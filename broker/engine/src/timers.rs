@@ -20,6 +20,12 @@ pub enum Timer {
     Traces,
     /// A client may have been idle for its DISCINT, or its time to finish is up.
     Client(SessionId),
+    /// The cluster repository has something to renew or expire.
+    Repository,
+    /// Cluster senders that are not running are looked at.
+    ClusterSenders,
+    /// Something that the engine checks as it settles has become due.
+    Settle,
     /// Queues are checked for expired messages.
     Sweep,
 }

@@ -55,6 +55,8 @@ pub enum Domain {
     QueueName,
     QueueManagerName,
     ProcessName,
+    NamelistName,
+    ClusterName,
     /// A list of names of any type of object.
     Names {
         max_items: usize,
@@ -141,6 +143,8 @@ impl Attribute {
             Domain::QueueName => "a queue name".to_owned(),
             Domain::QueueManagerName => "a queue manager name".to_owned(),
             Domain::ProcessName => "a process name".to_owned(),
+            Domain::NamelistName => "a namelist name".to_owned(),
+            Domain::ClusterName => "a cluster name".to_owned(),
             Domain::Names { max_items } => format!("up to {max_items} names, with commas"),
             Domain::ConnectionNames => "'host(port)', or several with commas".to_owned(),
             Domain::LocalAddress => {
@@ -249,6 +253,8 @@ impl Attribute {
             Domain::Text { max_chars } => check_free_text(text, max_chars),
             Domain::Field { max_bytes } => check_field(text, max_bytes),
             Domain::ProcessName => check_object_name(text, "a process"),
+            Domain::NamelistName => check_object_name(text, "a namelist"),
+            Domain::ClusterName => check_object_name(text, "a cluster"),
             Domain::QueueName => text.parse::<QueueName>().map(drop),
             Domain::QueueManagerName => text.parse::<QueueManagerName>().map(drop),
             Domain::ConnectionNames => check_free_text(text, MAX_CONNECTION_NAME_CHARS)

@@ -8,8 +8,8 @@ use ferrymq_proto::{
 };
 
 use crate::{
-    Attribute, Config, Kind, Role, Value,
-    table::{ALTDATE, ALTTIME, CRDATE, CRTIME, NAMCOUNT, NAMES, QMNAME},
+    Attribute, ClusterSettings, Config, Kind, Role, Value,
+    table::{ALTDATE, ALTTIME, CRDATE, CRTIME, NAMCOUNT, NAMES, ONE_OR_A_LIST, QMNAME},
     unknown_attribute,
 };
 
@@ -82,6 +82,26 @@ impl Definition {
         Config::read(self.kind, &self.values)
     }
 
+    /// `None` unless it is of a kind that can belong to a cluster.
+    pub fn cluster_settings(&self) -> Option<ClusterSettings> {
+        ClusterSettings::read(self.kind, &self.values)
+    }
+
+    /// The sender that another member's CLUSRCVR describes. That member may run a later version, so
+    /// attributes that are unknown here are passed over.
+    pub fn sender_to(receiver: &v1::Object) -> Result<Self, Error> {
+        Kind::ClusterSender.check_name(&receiver.name)?;
+        let mut sender = Self::with_defaults(Kind::ClusterSender, &receiver.name);
+        for (keyword, wire) in &receiver.attributes {
+            if let Ok((attribute, value)) = sender.decode(keyword, wire)
+                && let Ok(value) = attribute.accept(&value)
+            {
+                sender.values.insert(attribute.keyword(), value);
+            }
+        }
+        sender.check_required().map(|()| sender)
+    }
+
     pub(crate) fn with_defaults(kind: Kind, name: &str) -> Self {
         let stored = kind.attributes().iter().filter(|a| a.role() != Role::Live);
         let mut definition = Self {
@@ -121,6 +141,7 @@ impl Definition {
     pub(crate) fn changed(mut self, given: &Given, now: Timestamp) -> Result<Self, Error> {
         self.set(given)
             .and_then(|()| self.check_required())
+            .and_then(|()| self.check_exclusive())
             .map_err(|error| error.with_object(&self.name))?;
         self.derive_read_only();
         self.stamp(ALTDATE, ALTTIME, now);
@@ -154,6 +175,23 @@ impl Definition {
             }
             _ => Ok(()),
         }
+    }
+
+    fn check_exclusive(&self) -> Result<(), Error> {
+        let is_set = |keyword: &&str| self.value(keyword).is_some_and(|value| !value.is_blank());
+        let Some([one, list]) = ONE_OR_A_LIST
+            .into_iter()
+            .find(|pair| pair.iter().all(is_set))
+        else {
+            return Ok(());
+        };
+        let cause = format!(
+            "{} {} would have both {one} and {list}",
+            self.kind.noun(),
+            self.name
+        );
+        Err(Error::new(Reason::ATTR_VALUE_ERROR, cause)
+            .with_remedy(format!("Blank one of them, as with {one}(' ').")))
     }
 
     fn decode(

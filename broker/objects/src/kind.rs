@@ -27,6 +27,8 @@ pub enum Kind {
     Server,
     Receiver,
     Requester,
+    ClusterSender,
+    ClusterReceiver,
     ServerConnection,
     Listener,
     Process,
@@ -76,7 +78,7 @@ pub fn unknown_attribute<K: AsRef<str>>(
 }
 
 impl Kind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::QueueManager,
         Self::LocalQueue,
         Self::AliasQueue,
@@ -86,6 +88,8 @@ impl Kind {
         Self::Server,
         Self::Receiver,
         Self::Requester,
+        Self::ClusterSender,
+        Self::ClusterReceiver,
         Self::ServerConnection,
         Self::Listener,
         Self::Process,
@@ -181,6 +185,8 @@ impl Kind {
             | Self::Server
             | Self::Receiver
             | Self::Requester
+            | Self::ClusterSender
+            | Self::ClusterReceiver
             | Self::ServerConnection => name.parse::<ChannelName>().map(drop),
             Self::Listener => name.parse::<ListenerName>().map(drop),
             Self::Process => check_object_name(name, "a process"),

@@ -17,12 +17,13 @@ mod value;
 pub use attribute::{Attribute, Domain, Role};
 pub use catalog::{Catalog, name_matches};
 pub use config::{
-    AliasQueueConfig, ChannelEnd, ChannelLimits, Config, DepthEvents, Dynamic, ListenerConfig,
-    LocalQueueConfig, ProcessConfig, PutDefaults, QueueManagerConfig, ReceiverConfig,
-    RemoteQueueConfig, SenderConfig, ServerConnectionConfig, TriggerConfig, TriggerType,
+    AliasQueueConfig, ChannelEnd, ChannelLimits, ClusterSettings, Config, DepthEvents, Dynamic,
+    ListenerConfig, LocalQueueConfig, Membership, ProcessConfig, PutDefaults, QueueManagerConfig,
+    ReceiverConfig, RemoteQueueConfig, SenderConfig, ServerConnectionConfig, Spreading,
+    TriggerConfig, TriggerType,
 };
 pub use definition::{Definition, date_and_time};
 pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};
 pub use spelling::{excerpt, suggestion};
-pub use standard::standard_objects;
+pub use standard::{CLUSTER_TRANSMISSION_MODEL, standard_objects};
 pub use value::Value;

@@ -7,18 +7,28 @@ use crate::{
     table::{DEAD_LETTER_QUEUE, DESCR, LONGEST_MESSAGE, MAX, MAXDEPTH, QUEUE_MAXMSGL},
 };
 
-/// Ordinary local queues, to define once when a queue manager is created.
+pub const CLUSTER_TRANSMISSION_MODEL: &str = "SYSTEM.CLUSTER.TRANSMIT.MODEL.QUEUE";
+
+/// Ordinary queues, to define once when a queue manager is created.
 pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
     // A dead letter that finds no room holds up its channel.
-    let mut dead_letters = local_queue(DEAD_LETTER_QUEUE, "Messages that could not be delivered");
-    for (attribute, most) in [(MAXDEPTH, MAX), (QUEUE_MAXMSGL, LONGEST_MESSAGE)] {
-        let (keyword, value) = (attribute.keyword(), Value::Number(most.into()));
-        dead_letters
+    let dead_letters = unlimited(local_queue(
+        DEAD_LETTER_QUEUE,
+        "Messages that could not be delivered",
+    ));
+    let mut cluster_model = unlimited(local_queue(
+        CLUSTER_TRANSMISSION_MODEL,
+        "The model of cluster senders' transmission queues",
+    ));
+    cluster_model.set_type(ObjectType::Qmodel);
+    for (keyword, choice) in [("USAGE", "XMITQ"), ("DEFTYPE", "PERMDYN")] {
+        cluster_model
             .attributes
-            .insert(keyword.into(), value.to_wire());
+            .insert(keyword.into(), Value::Text(choice.into()).to_wire());
     }
     vec![
         dead_letters,
+        cluster_model,
         local_queue(
             "SYSTEM.DEFAULT.INITIATION.QUEUE",
             "Trigger messages for programs",
@@ -29,6 +39,14 @@ pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
         ),
         local_queue("SYSTEM.ADMIN.PERFM.EVENT", "Queue depth events"),
     ]
+}
+
+fn unlimited(mut queue: v1::DefineObjectRequest) -> v1::DefineObjectRequest {
+    for (attribute, most) in [(MAXDEPTH, MAX), (QUEUE_MAXMSGL, LONGEST_MESSAGE)] {
+        let (keyword, value) = (attribute.keyword(), Value::Number(most.into()));
+        queue.attributes.insert(keyword.into(), value.to_wire());
+    }
+    queue
 }
 
 fn local_queue(name: &str, description: &str) -> v1::DefineObjectRequest {

@@ -65,14 +65,19 @@ fn every_attribute_reaches_its_field() {
     let settings = "put=disabled DefPsist=Yes DEFPRTY=4 GET=DISABLED MAXDEPTH=7 MAXMSGL=8 \
                     USAGE=XMITQ MSGDLVSQ=FIFO DEFSOPT=EXCL BOTHRESH=3 BOQNAME=BAD TRIGTYPE=DEPTH \
                     TRIGDPTH=5 TRIGMPRI=6 TRIGDATA=data INITQ=INIT PROCESS=p QDEPTHHI=90 \
-                    QDPLOEV=ENABLED DISTL=YES";
+                    QDPLOEV=ENABLED DISTL=YES DEFBIND=GROUP CLWLUSEQ=ANY";
     let put = PutDefaults {
         put_enabled: false,
         persistent: true,
         priority: 4,
+        bind: ferrymq_proto::v1::Bind::Group,
     };
     let expected = LocalQueueConfig {
         put,
+        spreading: ferrymq_objects::Spreading {
+            advertised: false,
+            prefers_local: Some(false),
+        },
         get_enabled: false,
         max_depth: 7,
         max_message_length: 8,
@@ -208,6 +213,8 @@ fn every_attribute_reaches_its_field() {
     let expected = QueueManagerConfig {
         max_channels: 10_000,
         max_active_channels: 10_000,
+        most_channels_used: 999_999_999,
+        prefers_local: true,
         max_message_length: 4_194_304,
         max_handles: 256,
         max_uncommitted: 5,

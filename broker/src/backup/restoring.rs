@@ -6,7 +6,7 @@ use std::{
     sync::atomic::AtomicBool,
 };
 
-use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason, Timestamp};
+use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason, Timestamp, link::KeyId};
 
 use super::{
     AUTHORITY_DIRECTORY, Home, Manifest,
@@ -128,7 +128,8 @@ impl Restore {
     /// Does all that a start would, and returns where a foreign issuer is kept.
     fn prepare(&self, draft: &Path) -> Result<Option<PathBuf>, Error> {
         ferrymq_store::restore_snapshot(draft, Timestamp::now())?;
-        if *Activation::load(draft, false)?.identity() != self.manifest.identity {
+        // It is never run, so no cluster learns this key.
+        if *Activation::load(draft, false, KeyId::default())?.identity() != self.manifest.identity {
             return Err(not_valid(
                 &self.backup,
                 "its store is not the one that its manifest names",

@@ -7,7 +7,10 @@ use std::{
 
 use ferrymq_commit_stream::StreamPosition;
 use ferrymq_engine::{ClientEvent, Engine, Input, Now, Options, Output, SessionId};
-use ferrymq_proto::{Error, Reason, Timestamp, link::Partner};
+use ferrymq_proto::{
+    Error, Reason, Timestamp,
+    link::{KeyId, Partner},
+};
 use rustc_hash::FxHashMap;
 use tokio::{sync::mpsc, time::Instant};
 
@@ -49,7 +52,7 @@ enum Held {
 
 impl Activation {
     /// Blocks while it reads the store.
-    pub fn load(path: &Path, services: bool) -> Result<Self, Error> {
+    pub fn load(path: &Path, services: bool, key: KeyId) -> Result<Self, Error> {
         let (mut writer, reader, recovered) = ferrymq_store::open(path)?;
         let durable = recovered.position;
         let now = Now {
@@ -61,6 +64,7 @@ impl Activation {
             Options {
                 seed: rand::random(),
                 services,
+                key,
             },
             now,
         )?;
@@ -166,16 +170,16 @@ impl Activation {
             }
             Input::ClientFlushed { session, .. } => {
                 self.engine.handle(input);
-                return self
-                    .parked
-                    .remove(&session)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|sent| self.take_from_client(sent));
+                return self.unpark(session);
             }
             _ => {}
         }
         self.engine.handle(input);
+    }
+
+    fn unpark(&mut self, session: SessionId) {
+        let parked = self.parked.remove(&session).into_iter().flatten();
+        parked.for_each(|sent| self.take_from_client(sent));
     }
 
     fn take_from_client(&mut self, mut sent: FromClient) {
@@ -222,8 +226,10 @@ impl Activation {
         if let Some(commit) = self.engine.settle() {
             self.disk.write(commit);
         }
+        let mut resumed = Vec::new();
         for output in self.engine.outputs() {
             match output {
+                Output::Resumed(session) => resumed.push(session),
                 Output::Load(load) => self.disk.load(load),
                 Output::StartAgent {
                     agent,
@@ -240,6 +246,10 @@ impl Activation {
                     }
                 }
             }
+        }
+        if !resumed.is_empty() {
+            resumed.into_iter().for_each(|session| self.unpark(session));
+            return self.settle(agents);
         }
         while let Some(due) = self
             .held

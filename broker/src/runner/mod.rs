@@ -73,10 +73,10 @@ impl Runner {
     async fn reload(&mut self, path: &Path, services: bool) -> Option<Activation> {
         let mut delay = FIRST_RELOAD_DELAY;
         loop {
-            let path = path.to_owned();
+            let (path, key) = (path.to_owned(), self.site.key());
             let mut attempt = std::pin::pin!(async move {
                 tokio::time::sleep(delay).await;
-                blocking(move || Activation::load(&path, services)).await
+                blocking(move || Activation::load(&path, services, key)).await
             });
             let outcome = loop {
                 tokio::select! {

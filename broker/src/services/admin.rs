@@ -337,6 +337,83 @@ impl Admin for AdminService {
         )
     }
 
+    async fn suspend_queue_manager(
+        &self,
+        request: Request<v1::SuspendQueueManagerRequest>,
+    ) -> Answer<v1::SuspendQueueManagerResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.suspend(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::SuspendQueueManagerResponse {}))
+    }
+
+    async fn resume_queue_manager(
+        &self,
+        request: Request<v1::ResumeQueueManagerRequest>,
+    ) -> Answer<v1::ResumeQueueManagerResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.resume(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::ResumeQueueManagerResponse {}))
+    }
+
+    async fn refresh_cluster(
+        &self,
+        request: Request<v1::RefreshClusterRequest>,
+    ) -> Answer<v1::RefreshClusterResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.refresh_cluster(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::RefreshClusterResponse {}))
+    }
+
+    async fn reset_cluster(
+        &self,
+        request: Request<v1::ResetClusterRequest>,
+    ) -> Answer<v1::ResetClusterResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.reset_cluster(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::ResetClusterResponse {}))
+    }
+
+    async fn list_clusters(
+        &self,
+        request: Request<v1::ListClustersRequest>,
+    ) -> Answer<v1::ListClustersResponse> {
+        let clusters = self
+            .engine
+            .read(move |engine| engine.list_clusters(&request.get_ref().name))
+            .await;
+        answer(clusters.map(|clusters| v1::ListClustersResponse { clusters }))
+    }
+
+    async fn list_cluster_members(
+        &self,
+        request: Request<v1::ListClusterMembersRequest>,
+    ) -> Answer<v1::ListClusterMembersResponse> {
+        let members = self
+            .engine
+            .read(move |engine| engine.list_cluster_members(&request.get_ref().name))
+            .await;
+        answer(members.map(|members| v1::ListClusterMembersResponse { members }))
+    }
+
+    async fn list_cluster_queues(
+        &self,
+        request: Request<v1::ListClusterQueuesRequest>,
+    ) -> Answer<v1::ListClusterQueuesResponse> {
+        let queues = self
+            .engine
+            .read(move |engine| engine.list_cluster_queues(&request.get_ref().name))
+            .await;
+        answer(queues.map(|queues| v1::ListClusterQueuesResponse { queues }))
+    }
+
     async fn start_listener(
         &self,
         request: Request<v1::StartListenerRequest>,

@@ -94,7 +94,7 @@ impl Dialling {
             joiner: request.name.parse()?,
             address: request.address,
             key: self.site.key(),
-            cluster: None,
+            cluster: Some(request.cluster).filter(|name| !name.is_empty()),
             secret: rand::random(),
         };
         let response = v1::InvitePartnerResponse {

@@ -1,11 +1,11 @@
 //! The keys and values of records.
 
 use ferrymq_commit_stream::{
-    ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing, Place,
-    QueueId, Record, RecordKey,
+    Affinity, ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing,
+    Place, QueueId, Record, RecordKey, UnitKey,
 };
 use ferrymq_proto::{
-    Timestamp,
+    Id, Timestamp,
     link::{BatchId, Incarnation, KeyId, Partner, Position, SecretDigest},
     v1,
 };
@@ -39,6 +39,20 @@ pub fn key(key: &RecordKey) -> Vec<u8> {
         RecordKey::Invitation(partner) => {
             bytes.push(10);
             bytes.extend(partner.as_str().as_bytes());
+        }
+        RecordKey::Repository(key) => {
+            bytes.push(11);
+            bytes.extend(key);
+        }
+        RecordKey::Affinity(unit) => {
+            bytes.push(12);
+            bytes.extend(unit.group.as_bytes());
+            bytes.extend(
+                unit.sequence
+                    .map_or(0, |sequence| u64::from(sequence) + 1)
+                    .to_be_bytes(),
+            );
+            bytes.extend(unit.name.as_bytes());
         }
         RecordKey::Received(link) => push_link(&mut bytes, 4, link),
         RecordKey::Confirmed(link) => push_link(&mut bytes, 5, link),
@@ -77,6 +91,7 @@ pub fn encode(record: &Record) -> Vec<u8> {
                 channel: channel.as_str().to_owned(),
                 stopped: control.stopped,
                 requesting: control.requesting,
+                restored: control.restored,
                 bound_to: control.bound_to.as_ref().map(|name| name.as_str().into()),
                 reset: control.reset.map(encode_position),
             })
@@ -98,6 +113,25 @@ pub fn encode(record: &Record) -> Vec<u8> {
             expires_us: invitation.expires.as_micros(),
             cluster: invitation.cluster.clone(),
         }),
+        Record::Repository { key, value } => Kind::Repository(stored::RepositoryEntry {
+            key: key.clone(),
+            value: value.clone(),
+        }),
+        Record::Affinity { unit, affinity } => {
+            let remote = affinity
+                .remote
+                .as_ref()
+                .map(|(channel, name)| (channel.to_string(), name.to_string()));
+            let (channel, queue_manager) = remote.unwrap_or_default();
+            Kind::Affinity(stored::Affinity {
+                name: unit.name.clone(),
+                group: unit.group.to_wire(),
+                sequence: unit.sequence,
+                channel,
+                queue_manager,
+                pinned: affinity.pinned,
+            })
+        }
         Record::Received { link, position } => Kind::Received(link_position(link, position)),
         Record::Confirmed { link, position } => Kind::Confirmed(link_position(link, position)),
         Record::Claim { link, claim } => Kind::Claim(stored::Claim {
@@ -143,6 +177,7 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
             control: ChannelControl {
                 stopped: stored.stopped,
                 requesting: stored.requesting,
+                restored: stored.restored,
                 bound_to: stored.bound_to.map(|name| name.parse()).transpose()?,
                 reset: stored.reset.map(decode_position),
             },
@@ -163,6 +198,23 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
                 token: SecretDigest(digest(stored.token)?),
                 expires: ferrymq_proto::Timestamp::from_micros(stored.expires_us),
                 cluster: stored.cluster,
+            },
+        },
+        Kind::Repository(stored::RepositoryEntry { key, value }) => {
+            Record::Repository { key, value }
+        }
+        Kind::Affinity(stored) => Record::Affinity {
+            unit: UnitKey {
+                name: stored.name,
+                group: Id::from_slice(&stored.group)?,
+                sequence: stored.sequence,
+            },
+            affinity: Affinity {
+                remote: match stored.channel.as_str() {
+                    "" => None,
+                    channel => Some((channel.parse()?, stored.queue_manager.parse()?)),
+                },
+                pinned: stored.pinned,
             },
         },
         Kind::Received(stored) => Record::Received {

@@ -261,7 +261,7 @@ impl Stream {
             sequence: random.random(),
             batch: BatchId(random.random()),
         };
-        match random.random_range(0..10) {
+        match random.random_range(0..12) {
             0 => Record::Identity(partner),
             1 => {
                 let kind = Some(v1::value::Kind::Number(random.random()));
@@ -278,6 +278,7 @@ impl Stream {
                 control: ChannelControl {
                     stopped: random.random(),
                     requesting: random.random(),
+                    restored: random.random(),
                     bound_to: random.random_bool(0.5).then_some(partner.name),
                     reset: [None, Some(Position::ZERO), Some(position)][random.random_range(0..3)],
                 },
@@ -300,6 +301,23 @@ impl Stream {
                     token: ferrymq_proto::link::SecretDigest(random.random()),
                     expires: Timestamp::from_micros(position.sequence),
                     cluster: random.random_bool(0.5).then(|| first.into()),
+                },
+            },
+            11 => Record::Repository {
+                key: first.into(),
+                value: second.into(),
+            },
+            10 => Record::Affinity {
+                unit: ferrymq_commit_stream::UnitKey {
+                    name: first.into(),
+                    group: ferrymq_proto::Id::new([random.random_range(0..2); 24]),
+                    sequence: [None, Some(0), Some(1)][random.random_range(0..3)],
+                },
+                affinity: ferrymq_commit_stream::Affinity {
+                    remote: random
+                        .random_bool(0.5)
+                        .then_some((link.channel, partner.name)),
+                    pinned: random.random(),
                 },
             },
             3 => Record::Received { link, position },

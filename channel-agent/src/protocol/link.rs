@@ -11,7 +11,7 @@ use ferrymq_proto::{
     channel::v1::{Close, Heartbeat, Pause},
 };
 
-use super::{Ending, Frame, SILENCE_LIMIT, broken, reported, wire::MAX_TRACES};
+use super::{Ending, Frame, broken, reported, wire::MAX_TRACES};
 
 #[derive(Debug)]
 pub struct Link {
@@ -21,19 +21,26 @@ pub struct Link {
     heartbeat: Duration,
     next_heartbeat: Instant,
     last_heard: Instant,
+    silence_limit: Duration,
     own_pause: Option<Error>,
     partner_pause: Option<Error>,
     ending: Option<Ending>,
 }
 
 impl Link {
-    pub fn new(partner: QueueManagerName, heartbeat: Duration, now: Instant) -> Self {
+    pub fn new(
+        partner: QueueManagerName,
+        heartbeat: Duration,
+        silence_limit: Duration,
+        now: Instant,
+    ) -> Self {
         Self {
             partner,
             control: VecDeque::new(),
             heartbeat,
             next_heartbeat: now + heartbeat,
             last_heard: now,
+            silence_limit,
             own_pause: None,
             partner_pause: None,
             ending: None,
@@ -72,11 +79,11 @@ impl Link {
         if self.ending.is_some() {
             return;
         }
-        if now >= self.last_heard + SILENCE_LIMIT {
+        if now >= self.last_heard + self.silence_limit {
             let cause = format!(
                 "nothing was heard from {} for {} seconds",
                 self.partner,
-                SILENCE_LIMIT.as_secs()
+                self.silence_limit.as_secs()
             );
             return self.drop_out(Ending::Failed(broken(cause)));
         }
@@ -87,7 +94,9 @@ impl Link {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let deadline = self.next_heartbeat.min(self.last_heard + SILENCE_LIMIT);
+        let deadline = self
+            .next_heartbeat
+            .min(self.last_heard + self.silence_limit);
         self.ending.is_none().then_some(deadline)
     }
 

@@ -34,6 +34,9 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// A link that is silent for this long is dead.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 
+/// The same for a cluster sender, whose messages other members could be taking.
+pub const CLUSTER_SILENCE_LIMIT: Duration = Duration::from_secs(3);
+
 /// How long a quiescing sender waits for its confirmations.
 pub const QUIESCE_LIMIT: Duration = Duration::from_secs(5);
 

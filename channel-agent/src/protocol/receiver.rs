@@ -67,7 +67,7 @@ impl Receiver {
             accepted,
             compression: Compression::Unspecified,
             traces: 0,
-            link: Link::new(partner, HEARTBEAT_INTERVAL, now),
+            link: Link::new(partner, HEARTBEAT_INTERVAL, super::SILENCE_LIMIT, now),
             state: State::Greeting,
             requests: VecDeque::new(),
         }

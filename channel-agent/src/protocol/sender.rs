@@ -33,6 +33,8 @@ pub struct SenderConfig {
     pub compression: Vec<Compression>,
     /// HBINT. It can only shorten [`HEARTBEAT_INTERVAL`]; zero leaves that as it is.
     pub heartbeat: Duration,
+    /// How long the partner may say nothing.
+    pub silence_limit: Duration,
     /// DISCINT.
     pub disconnect_after: Option<Duration>,
     /// Usually [`WINDOW_BYTES`].
@@ -98,7 +100,7 @@ impl Sender {
             Duration::ZERO => HEARTBEAT_INTERVAL,
             interval => interval.clamp(MIN_HEARTBEAT_INTERVAL, HEARTBEAT_INTERVAL),
         };
-        let mut link = Link::new(partner, heartbeat, now);
+        let mut link = Link::new(partner, heartbeat, config.silence_limit, now);
         link.send(Frame::Hello(Hello {
             incarnation: wire::incarnation_to_wire(config.local.incarnation),
             terms: config.terms().to_wire(),

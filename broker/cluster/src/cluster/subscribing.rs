@@ -33,6 +33,12 @@ impl Cluster {
         answered
     }
 
+    pub fn awaits(&self, subject: &Subject) -> bool {
+        self.subscriptions
+            .get(subject)
+            .is_some_and(|subscription| !subscription.answered)
+    }
+
     pub fn subscription_count(&self) -> usize {
         self.subscriptions.len()
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod client_channels;
+mod clusters;
 mod objects;
 mod pairing;
 mod status;

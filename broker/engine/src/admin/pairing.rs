@@ -1,10 +1,12 @@
 //! Pairing with a queue manager in another data root, and the channels that it makes.
 
 use ferrymq_channel_agent::Token;
+use ferrymq_cluster::Target;
 use ferrymq_commit_stream::{Invitation, Pairing};
 use ferrymq_objects::{Definition, Value, name_matches};
 use ferrymq_proto::{
-    ChannelName, ConnectionName, Error, MAX_BODY_BYTES, QueueManagerName, Reason, Timestamp,
+    ChannelName, ClusterName, ConnectionName, Error, MAX_BODY_BYTES, QueueManagerName, Reason,
+    Timestamp,
     link::{KeyId, Peer, SecretDigest},
     log_ids,
     v1::{self, ObjectType, PartnerState},
@@ -19,7 +21,21 @@ const LONGEST_CHANNEL_NAME: usize = 20;
 impl Engine {
     pub fn invite_partner(&mut self, token: &Token, expires: Timestamp) -> Result<(), Error> {
         ConnectionName::parse_list(&token.address)?;
-        self.plan_pairing(&token.joiner, None)?;
+        self.plan_pairing(&token.joiner, None, token.cluster.as_deref())?;
+        if let Some(name) = &token.cluster {
+            let (own, name) = (
+                self.state.identity.name.clone(),
+                name.parse::<ClusterName>()?,
+            );
+            if !self
+                .joined_clusters()
+                .iter()
+                .any(|cluster| cluster.name == name && cluster.repository)
+            {
+                let cause = format!("{own} is not a full repository of cluster {name}");
+                return Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_object(name).with_remedy("Invite it from a queue manager that has that REPOS, and a CLUSRCVR in the cluster."));
+            }
+        }
         let invitation = Invitation {
             token: token.digest(),
             expires,
@@ -36,13 +52,23 @@ impl Engine {
         if token.joiner != *own {
             return Err(meant_for_another(&token.joiner, own));
         }
-        self.plan_pairing(&token.inviter, Some(&token.address))
-            .map(drop)
+        self.plan_pairing(
+            &token.inviter,
+            Some(&token.address),
+            token.cluster.as_deref(),
+        )
+        .map(drop)
     }
 
     /// The inviter has accepted the token.
     pub fn complete_join(&mut self, token: &Token) -> Result<v1::Partner, Error> {
-        self.pair(&token.inviter, token.key, Some(&token.address), None)?;
+        self.pair(
+            &token.inviter,
+            token.key,
+            Some(&token.address),
+            token.cluster.clone(),
+            None,
+        )?;
         let mut listed = self.list_partners(token.inviter.as_str()).into_iter();
         Ok(listed.next().expect("it was just paired"))
     }
@@ -53,6 +79,7 @@ impl Engine {
             name: name.to_string(),
             state: PartnerState::Paired.into(),
             key: pairing.key.to_string(),
+            clusters: pairing.clusters.clone(),
             time_us: pairing.since.as_micros(),
             channels: self
                 .channels_naming(name)
@@ -70,6 +97,7 @@ impl Engine {
                     false => PartnerState::Expired.into(),
                 },
                 time_us: invitation.expires.as_micros(),
+                clusters: invitation.cluster.iter().cloned().collect(),
                 ..v1::Partner::default()
             });
         let mut all: Vec<_> = paired
@@ -87,12 +115,22 @@ impl Engine {
         let mut response = v1::RevokePartnerResponse::default();
         let own = self.state.identity.name.clone();
         let was_invited = self.state.withdraw_invitation(partner);
-        if self.state.set_pairing(partner, None).is_none() {
+        let Some(pairing) = self.state.set_pairing(partner, None) else {
             let cause = format!("{own} is not paired with {partner}, and has not invited it");
             return was_invited
                 .then_some(response)
                 .ok_or(Error::new(Reason::PARTNER_NOT_FOUND, cause).with_object(partner));
+        };
+        for cluster in pairing.clusters.iter().filter_map(|name| name.parse().ok()) {
+            // Only a full repository can, and only a member that has joined needs it.
+            let _ = self.state.cluster.repository.force_remove(
+                &cluster,
+                Target::Name(partner),
+                true,
+                self.state.now.wall,
+            );
         }
+        self.settle_cluster();
         tracing::info!(id = log_ids::PARTNER_REVOKED, %partner, "no longer trusted");
         let revoked = Error::new(
             Reason::NOT_AUTHORIZED,
@@ -137,7 +175,13 @@ impl Engine {
         if invitation.expires <= self.state.now.wall {
             return Err(refusal("has expired"));
         }
-        self.pair(&peer.name, peer.key, None, Some(token))
+        self.pair(
+            &peer.name,
+            peer.key,
+            None,
+            invitation.cluster.clone(),
+            Some(token),
+        )
     }
 
     /// `address` is the partner's, at the end that dials.
@@ -146,24 +190,52 @@ impl Engine {
         partner: &QueueManagerName,
         key: KeyId,
         address: Option<&str>,
+        cluster: Option<String>,
         token: Option<SecretDigest>,
     ) -> Result<(), Error> {
-        for definition in self.plan_pairing(partner, address)? {
-            self.state.redefine(&definition)?;
+        let definitions = self.plan_pairing(partner, address, cluster.as_deref())?;
+        let earlier = self.state.partners.pairings.get(partner).cloned();
+        let vouched = self
+            .state
+            .cluster
+            .repository
+            .key_of(partner)
+            .into_iter()
+            .map(|member| member.key);
+        if earlier
+            .iter()
+            .map(|pairing| pairing.key)
+            .chain(vouched)
+            .any(|known| known != key)
+        {
+            let own = &self.state.identity.name;
+            let cause = format!("{own} knows another {partner}, with another key");
+            let remedy = format!(
+                "If that one is gone, first run `ferry pair revoke {own} {partner}`, or remove it from its cluster with RESET CLUSTER."
+            );
+            return Err(Error::new(Reason::PARTNER_EXISTS, cause)
+                .with_object(partner)
+                .with_remedy(remedy));
         }
-        let pairing = Pairing {
+        let mut pairing = earlier.unwrap_or(Pairing {
             key,
             since: self.state.now.wall,
-            channels: true,
-            clusters: Vec::new(),
-            token,
-        };
+            ..Pairing::default()
+        });
+        (pairing.token, pairing.channels) = (token, pairing.channels || cluster.is_none());
+        pairing.clusters.extend(cluster);
         self.state.set_pairing(partner, Some(pairing));
         self.state.withdraw_invitation(partner);
+        for definition in &definitions {
+            self.state.redefine(definition)?;
+        }
         self.channels.definitions_changed(&mut self.state);
-        let own = self.state.identity.name.clone();
-        for channel in [channel_name(&own, partner), channel_name(partner, &own)] {
-            self.channels.enable(&mut self.state, &channel.parse()?);
+        for channel in definitions
+            .iter()
+            .filter(|definition| definition.object_type() == ObjectType::Channel)
+        {
+            self.channels
+                .enable(&mut self.state, &channel.name().parse()?);
         }
         tracing::info!(id = log_ids::PARTNER_PAIRED, %partner, %key, "paired");
         Ok(())
@@ -174,6 +246,7 @@ impl Engine {
         &self,
         partner: &QueueManagerName,
         address: Option<&str>,
+        cluster: Option<&str>,
     ) -> Result<Vec<Definition>, Error> {
         let own = &self.state.identity.name;
         let conflict = |fault: String, remedy: String| {
@@ -188,7 +261,13 @@ impl Engine {
                 "Create one of them under another name.".into(),
             ));
         }
-        if self.state.partners.pairings.contains_key(partner) {
+        let earlier = self.state.partners.pairings.get(partner);
+        let covers = |pairing: &Pairing| {
+            cluster.map_or(pairing.channels, |name| {
+                pairing.clusters.iter().any(|other| other == name)
+            })
+        };
+        if earlier.is_some_and(covers) {
             let remedy =
                 format!("To pair them anew, run `ferry pair revoke {own} {partner}` first.");
             return Err(conflict(
@@ -200,11 +279,10 @@ impl Engine {
             .channels
             .channels_used_by(partner)
             .map(|channel| self.catalog().find(ObjectType::Channel, channel.as_str()));
-        if let Some(Ok(channel)) = used.find(|found| {
-            found
-                .as_ref()
-                .is_ok_and(|channel| !is_from_pairing(channel))
-        }) {
+        let is_in_the_way = |channel: &&Definition| {
+            !is_from_pairing(channel) && channel.cluster_settings().is_none() && earlier.is_none()
+        };
+        if let Some(Ok(channel)) = used.find(|found| found.as_ref().is_ok_and(is_in_the_way)) {
             let name = channel.name();
             let remedy =
                 format!("If that one is gone, run DELETE CHANNEL('{name}') on {own} first.");
@@ -212,6 +290,9 @@ impl Engine {
                 format!("a partner of that name has used channel {name}"),
                 remedy,
             ));
+        }
+        if cluster.is_some() {
+            return Ok(Vec::new());
         }
         let plan = |request: v1::DefineObjectRequest| {
             let namespace = match request.r#type() {

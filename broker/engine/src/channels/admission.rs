@@ -1,6 +1,7 @@
 //! Who may be at the other end of a channel. Being trusted is not being allowed.
 
 use ferrymq_channel_agent::port::{Admission, End, Opening, Sending};
+use ferrymq_cluster::Entitlement;
 use ferrymq_objects::{ChannelEnd, Config};
 use ferrymq_proto::{
     ChannelName, Error, Reason,
@@ -8,7 +9,7 @@ use ferrymq_proto::{
 };
 
 use super::Channels;
-use crate::{partners::Trust, state::State};
+use crate::{cluster::Sought, state::State};
 
 impl Channels {
     pub fn vet(
@@ -32,6 +33,14 @@ impl Channels {
         theirs: ChannelType,
         peer: &Peer,
     ) -> Result<Admission, Error> {
+        state.advertise();
+        if theirs == ChannelType::ClusterSender
+            && state.cluster.channels.contains_key(channel)
+            && state.trust(peer).is_err()
+        {
+            // If it is a member, the repositories will have vouched for its key when it calls again.
+            state.look_up(&Sought::QueueManager(peer.name.clone()));
+        }
         let admitted = self
             .check_call(state, channel, theirs, peer)
             .and_then(|config| {
@@ -124,14 +133,37 @@ impl Channels {
         }
         let end = message_end(state, channel, &config)?;
         let is_for_peer = match (&end.partner, &config) {
+            // A cluster's repositories vouch for a name only within the cluster.
+            _ if !(trust.certified
+                || end.is_in_cluster()
+                || state.partners.pairings.contains_key(name)) =>
+            {
+                false
+            }
             (Some(partner), _) => partner == name,
-            _ if trust == Trust::Certified => true,
+            _ if end.is_in_cluster() => match &trust.clusters {
+                Entitlement::All => true,
+                Entitlement::Only(clusters) => state
+                    .cluster
+                    .channels
+                    .get(channel)
+                    .is_some_and(|own| !own.is_disjoint(clusters)),
+            },
+            _ if trust.certified => true,
             (None, Config::Sender(sender)) => sender
                 .transmission_queue
                 .as_ref()
                 .is_some_and(|queue| queue.as_str() == name.as_str()),
             (None, _) => false,
         };
+        if !is_for_peer && end.is_in_cluster() {
+            let remedy = format!(
+                "Check its CONNAME and CLUSTER. A site in another data root joins with `ferry pair invite ... {name} --cluster NAME` on a full repository."
+            );
+            return Err(
+                refuse(Reason::NOT_AUTHORIZED, &format!("is not for {name}")).with_remedy(remedy),
+            );
+        }
         if !is_for_peer {
             let remedy = format!(
                 "If it should be, run ALTER CHANNEL('{channel}') CHLTYPE({}) RQMNAME('{name}') on {own}.",
@@ -247,7 +279,7 @@ impl State {
             compression: end.compression.clone(),
             sending: match config {
                 Config::Sender(config) => Some(Sending {
-                    limits: self.channel_limits(end.limits),
+                    limits: self.offered_limits(end),
                     heartbeat: config.heartbeat,
                     disconnect_after: config.disconnect_after,
                 }),

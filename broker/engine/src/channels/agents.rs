@@ -33,6 +33,8 @@ pub struct Agent {
     pub start_again: bool,
     /// START CHANNEL has named it, so another is a mistake.
     pub commanded: bool,
+    /// How many of its failures its cluster has acted on.
+    pub failures_seen: u64,
 }
 
 /// A channel that names a transmission queue.
@@ -66,6 +68,21 @@ impl Channels {
                     .or_default()
                     .push(Serving { channel, dials });
             }
+        }
+        for (channel, sender) in &state.cluster.senders {
+            let Some(queue) = sender
+                .config
+                .as_ref()
+                .ok()
+                .and_then(|config| config.transmission_queue.as_ref())
+                .map(ToString::to_string)
+            else {
+                continue;
+            };
+            self.served_by.entry(queue).or_default().push(Serving {
+                channel: channel.clone(),
+                dials: true,
+            });
         }
         for channel in self.agents.keys().cloned().collect::<Vec<_>>() {
             self.refresh_agent(state, &channel);
@@ -211,6 +228,7 @@ impl Channels {
             stopping: false,
             start_again: false,
             commanded: false,
+            failures_seen: 0,
         };
         agent
             .status
@@ -225,6 +243,7 @@ impl Channels {
         };
         state.outbox.send(AT_ONCE, start);
         self.agents.insert(channel.clone(), agent);
+        self.watch_if_in_cluster(state, channel);
         state.message_channels = self.current();
     }
 

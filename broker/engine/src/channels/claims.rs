@@ -3,7 +3,10 @@
 //! A claimed message is in doubt: it stays on its queue, hidden, until it is known whether the
 //! partner has it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::RangeInclusive,
+};
 
 use ferrymq_channel_agent::port::{ForeignClaims, SenderRecord, Span};
 use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId, Record, RecordKey, StreamPosition};
@@ -73,8 +76,7 @@ impl Claims {
     pub fn record(&self, key: &LinkKey, reset: Option<Position>) -> SenderRecord {
         let link = self.links.get(key);
         let foreign = self
-            .in_doubt(&key.channel)
-            .filter(|(other, _)| *other != key)
+            .in_doubt_besides(key)
             .map(|(other, span)| ForeignClaims {
                 partner: other.partner.clone(),
                 first: *span.start(),
@@ -117,15 +119,28 @@ impl Claims {
         self.links.keys().filter(move |key| key.channel == *channel)
     }
 
-    /// The partner that the channel has open claims with, and their numbers. It has at most one.
+    /// A partner that the channel has open claims with, and their numbers. Only a cluster sender can
+    /// have several.
     pub fn in_doubt<'a>(
         &'a self,
         channel: &'a ChannelName,
-    ) -> Option<(&'a LinkKey, std::ops::RangeInclusive<u64>)> {
-        self.links_of(channel).find_map(|key| {
-            let open = &self.links[key].open;
-            Some((key, open.front()?.first_sequence..=span(open.back()?).last))
-        })
+    ) -> Option<(&'a LinkKey, RangeInclusive<u64>)> {
+        self.links_of(channel)
+            .find_map(|key| Some((key, self.numbers_in_doubt(key)?)))
+    }
+
+    /// The same, with any other partner or incarnation of the link's channel.
+    pub fn in_doubt_besides<'a>(
+        &'a self,
+        link: &'a LinkKey,
+    ) -> Option<(&'a LinkKey, RangeInclusive<u64>)> {
+        let mut others = self.links_of(&link.channel).filter(|key| *key != link);
+        others.find_map(|key| Some((key, self.numbers_in_doubt(key)?)))
+    }
+
+    pub fn numbers_in_doubt(&self, key: &LinkKey) -> Option<RangeInclusive<u64>> {
+        let open = &self.links.get(key)?.open;
+        Some(open.front()?.first_sequence..=span(open.back()?).last)
     }
 
     /// The link's open claims, in order.

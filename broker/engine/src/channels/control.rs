@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ferrymq_channel_agent::port::{Opening, SenderEvent};
+use ferrymq_cluster::Availability;
 use ferrymq_commit_stream::{ChannelControl, Record, RecordKey};
 use ferrymq_objects::Config;
 use ferrymq_proto::{
@@ -59,6 +60,7 @@ impl Channels {
             (control.stopped, control.requesting) = (false, requesting)
         });
         self.keep_requesting(state, channel, Duration::ZERO);
+        self.set_availability(state, channel, Availability::Available);
         self.stir_served_queues(state);
     }
 
@@ -131,8 +133,9 @@ impl Channels {
             batch: state.ids.batch(),
         };
         self.change_control(state, channel, |control| {
-            (control.reset, control.bound_to) = (Some(position), None)
+            (control.reset, control.bound_to, control.restored) = (Some(position), None, false)
         });
+        self.watch_if_in_cluster(state, channel);
         self.hurry(state, channel);
         Ok(())
     }
@@ -144,11 +147,20 @@ impl Channels {
         request: &v1::ResolveChannelRequest,
     ) -> Result<v1::ResolveChannelResponse, Error> {
         state.sender_config(channel)?;
-        self.detach_held(state, channel)?;
-        let Some((link, numbers)) = self.claims.in_doubt(channel) else {
+        let in_doubt = self.to_resolve(state, channel);
+        let running = self
+            .attached_sender(channel)
+            .filter(|(_, attached)| attached.is_running());
+        let is_parked = running
+            .zip(in_doubt.as_ref())
+            .is_some_and(|((_, attached), (link, _))| attached.link != *link);
+        if !is_parked {
+            self.detach_held(state, channel)?;
+        }
+        let Some((link, numbers)) = in_doubt else {
             return Ok(v1::ResolveChannelResponse::default());
         };
-        let (link, first, last) = (link.clone(), *numbers.start(), *numbers.end());
+        let (first, last) = numbers.into_inner();
         let through = match (request.action(), request.sequence_number) {
             (ResolveAction::Commit, through) => through.unwrap_or(last),
             (ResolveAction::Backout, None) => first - 1,
@@ -262,6 +274,15 @@ impl Channels {
         self.change_control(state, channel, |control| {
             (control.stopped, control.requesting) = (!inactive, false)
         });
+        self.set_availability(
+            state,
+            channel,
+            if inactive {
+                Availability::Available
+            } else {
+                Availability::Stopped
+            },
+        );
         self.stop_agent(state, channel, force);
         self.end_sessions(state, &stopped(state, channel), force, |opening| {
             opening.channel == *channel

@@ -40,12 +40,12 @@ impl Engine {
     pub fn in_doubt(&self, channel: &ChannelName, from: u64) -> Result<Option<InDoubtPage>, Error> {
         self.state.sender_config(channel)?;
         let claims = &self.channels.claims;
-        let in_doubt = claims.in_doubt(channel);
+        let in_doubt = self.channels.to_resolve(&self.state, channel);
         let Some((link, numbers)) = in_doubt.filter(|(_, numbers)| from <= *numbers.end()) else {
             return Ok(None);
         };
         let messages = claims
-            .open_claims(link)
+            .open_claims(&link)
             .skip_while(|claim| claim.first_sequence + claim.count() <= from)
             .flat_map(|claim| {
                 let numbered = (claim.first_sequence..).zip(claim.places());

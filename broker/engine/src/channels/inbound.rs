@@ -7,15 +7,16 @@ use ferrymq_commit_stream::{LinkKey, QueueId, Record, StreamPosition};
 use ferrymq_objects::ReceiverConfig;
 use ferrymq_proto::{
     Error, Reason, Timestamp,
-    link::{BatchId, Position},
+    link::{BatchId, Peer, Position},
     log_ids,
 };
 
 use super::Traffic;
 use crate::{
     Output, SessionId,
+    cluster::{LOOKUP_TIME, is_for_repository},
     journal::AT_ONCE,
-    placing::{Disposal, Undeliverable},
+    placing::{Arrival, Disposal, Undeliverable},
     state::State,
     timers::Timer,
 };
@@ -35,6 +36,7 @@ pub struct Inbound {
     last_batch: BatchId,
     paused: Option<Error>,
     use_dead_letter_queue: bool,
+    in_cluster: bool,
     /// How long a full or put-inhibited queue is waited for, counting only time without progress.
     patience: Duration,
     stall: Option<Stall>,
@@ -75,6 +77,7 @@ impl Inbound {
             last_batch: BatchId::default(),
             paused: None,
             use_dead_letter_queue: config.use_dead_letter_queue,
+            in_cluster: config.end.is_in_cluster(),
             patience: config.retry_interval.saturating_mul(config.retry_count),
             stall: None,
         }
@@ -115,6 +118,11 @@ impl Inbound {
         let mut undeliverable = Undeliverable::default();
         loop {
             let patient = self.is_patient(state);
+            let arrival = Arrival {
+                from_cluster: self.in_cluster,
+                waits_for_queue: patient,
+                waits_for_lookup: patient || self.stall.is_none(),
+            };
             let Some(Waiting {
                 batch,
                 parcel,
@@ -135,7 +143,13 @@ impl Inbound {
                 use_dead_letter_queue: self.use_dead_letter_queue,
                 may_drop: !parcel.sequenced,
             };
-            match state.place_arrival(&mut parcel.message, disposal, patient, &mut undeliverable) {
+            let outcome = match self.in_cluster && is_for_repository(&parcel.message) {
+                true => Ok(AT_ONCE),
+                false => {
+                    state.place_arrival(&mut parcel.message, disposal, arrival, &mut undeliverable)
+                }
+            };
+            match outcome {
                 Ok(durable) => after = after.max(durable),
                 Err(error) => {
                     self.stall_on(state, &error);
@@ -179,7 +193,7 @@ impl Inbound {
         self.position != before
     }
 
-    pub fn accept(&mut self, batch: Batch, now: Timestamp) -> Result<(), Error> {
+    pub fn accept(&mut self, state: &mut State, batch: Batch, peer: &Peer) -> Result<(), Error> {
         let refusal = |fault: String| {
             let LinkKey { channel, partner } = &self.link;
             Err(Error::new(
@@ -205,6 +219,15 @@ impl Inbound {
                 return refusal("a message longer than the channel's MAXMSGL".into());
             }
         }
+        // These do not wait their turn: the message ahead may be waiting for what they say. One that
+        // comes again after a reconnection changes nothing.
+        for parcel in batch
+            .parcels
+            .iter()
+            .filter(|parcel| self.in_cluster && is_for_repository(&parcel.message))
+        {
+            state.receive_for_repository(peer, self.link.partner.incarnation, &parcel.message);
+        }
         self.expected += batch
             .parcels
             .iter()
@@ -214,7 +237,7 @@ impl Inbound {
             .extend(batch.parcels.into_iter().map(|parcel| Waiting {
                 batch: batch.id,
                 parcel,
-                since: now,
+                since: state.now.wall,
             }));
         Ok(())
     }
@@ -251,7 +274,11 @@ impl Inbound {
             self.end_stall(state);
         } else if self.stall.is_none() {
             let queue = state.definitions.local_queue(refusal.object());
-            let until = state.now.uptime.saturating_add(self.patience);
+            let patience = match refusal.reason() {
+                Reason::CLUSTER_RESOLUTION_ERROR => self.patience.max(LOOKUP_TIME),
+                _ => self.patience,
+            };
+            let until = state.now.uptime.saturating_add(patience);
             self.stall = Some(Stall {
                 queue,
                 removed: queue.map_or(0, |queue| state.queues[queue].usage.removed),

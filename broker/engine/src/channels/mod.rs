@@ -5,9 +5,11 @@ mod agents;
 mod claims;
 mod control;
 mod gathering;
+mod in_cluster;
 mod in_doubt;
 mod inbound;
 mod outbound;
+mod pacing;
 mod receiver;
 mod sender;
 mod status;
@@ -19,8 +21,9 @@ use std::{
 };
 
 use ferrymq_channel_agent::port::{Limits, Opening};
+use ferrymq_cluster::limits::MAX_MESSAGE_BYTES;
 use ferrymq_commit_stream::{ChannelControl, LinkKey, Record};
-use ferrymq_objects::{ChannelLimits, Config};
+use ferrymq_objects::{ChannelEnd, ChannelLimits, Config};
 use ferrymq_proto::{
     ChannelName, Error, QueueManagerName, Reason, Timestamp,
     link::Position,
@@ -36,7 +39,7 @@ use self::{
     sender::SenderSession,
     traces::Traces,
 };
-use crate::{SessionId, placing::Undeliverable, state::State};
+use crate::{SessionId, cluster::Survey, placing::Undeliverable, state::State};
 
 /// A sender that calls back and fails must not be asked again without pause.
 const REQUEST_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -62,6 +65,10 @@ pub struct Channels {
     /// Why the last call to a channel came to nothing, until one succeeds.
     refusals: BTreeMap<ChannelName, Error>,
     traces: Traces,
+    /// Of the cluster senders whose members cannot be reached.
+    surveys: BTreeMap<ChannelName, Survey>,
+    /// When cluster senders are next looked at.
+    tending: Option<Duration>,
     senders: BTreeMap<SessionId, SenderSession>,
     receivers: BTreeMap<SessionId, ReceiverSession>,
     /// Receivers that have been given messages since the engine last settled.
@@ -155,6 +162,7 @@ impl Channels {
         {
             agent.traffic = traffic;
             self.refresh_agent(state, channel);
+            self.watch_if_in_cluster(state, channel);
         }
         if opening.called {
             let passing = [
@@ -221,11 +229,33 @@ impl State {
     }
 
     fn channel_config(&self, channel: &ChannelName) -> Result<Config, Error> {
-        let definition = self
+        if let Some(Ok(config)) = self
+            .cluster
+            .senders
+            .get(channel)
+            .map(|sender| &sender.config)
+        {
+            return Ok(Config::Sender(config.clone()));
+        }
+        Ok(self
             .definitions
             .catalog()
-            .find(ObjectType::Channel, channel.as_str())?;
-        Ok(definition.config())
+            .find(ObjectType::Channel, channel.as_str())?
+            .config())
+    }
+
+    /// A cluster's own messages must fit, whatever MAXMSGL says. The sender holds others to that.
+    fn offered_limits(&self, end: &ChannelEnd) -> Limits {
+        let limits = self.channel_limits(end.limits);
+        let least = if end.is_in_cluster() {
+            MAX_MESSAGE_BYTES as u32
+        } else {
+            0
+        };
+        Limits {
+            message_bytes: limits.message_bytes.max(least),
+            ..limits
+        }
     }
 
     fn is_template(&self, channel: &ChannelName) -> bool {

@@ -6,16 +6,18 @@ use ferrymq_channel_agent::port::{Batch, Limits, Parcel, SenderEvent};
 use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId};
 use ferrymq_conversion::Charset;
 use ferrymq_objects::SenderConfig;
-use ferrymq_proto::{Descriptor, Error, Message, MessageFlags, Reason};
+use ferrymq_proto::{ChannelName, Descriptor, Error, Message, MessageFlags, Reason};
 
 use super::{
     Traffic,
     claims::Claims,
     gathering::{BatchSize, Gathering},
+    pacing::Pacing,
 };
 use crate::{
     Output, SessionId,
     client::conversion::convert_message,
+    cluster::is_for_repository,
     journal::AT_ONCE,
     placing::{Disposal, Undeliverable},
     queue::{Found, Queue, Scope, Search, Selection},
@@ -31,6 +33,10 @@ pub struct Outbound {
     limits: Limits,
     size: BatchSize,
     gathering: Gathering,
+    /// Only in a cluster.
+    pub pacing: Option<Pacing>,
+    /// MAXMSGL, which in a cluster may be less than what was agreed.
+    message_bytes: u32,
     convert: bool,
     use_dead_letter_queue: bool,
     /// Below zero after a message that was longer than what was left.
@@ -53,6 +59,11 @@ impl Outbound {
             limits,
             size,
             gathering: Gathering::new(config.batch_interval),
+            pacing: config.end.is_in_cluster().then(Pacing::new),
+            message_bytes: match config.end.limits.message_bytes {
+                0 => limits.message_bytes,
+                own => own.min(limits.message_bytes),
+            },
             convert: config.convert,
             use_dead_letter_queue: config.use_dead_letter_queue,
             credit: 0,
@@ -69,7 +80,14 @@ impl Outbound {
         link: &LinkKey,
         traffic: &mut Traffic,
     ) -> bool {
-        if self.draining || self.credit <= 0 || !self.gathering.is_due(state, self.queue, self.size)
+        let is_paced = self
+            .pacing
+            .as_ref()
+            .is_some_and(|pacing| !pacing.may_claim(state.now.uptime));
+        if self.draining
+            || self.credit <= 0
+            || is_paced
+            || !self.gathering.is_due(state, self.queue, self.size)
         {
             return false;
         }
@@ -87,7 +105,13 @@ impl Outbound {
         };
         let mut undeliverable = Undeliverable::default();
         let blocked = self
-            .fill(state, &mut claim, &mut batch, &mut undeliverable)
+            .fill(
+                state,
+                &link.channel,
+                &mut claim,
+                &mut batch,
+                &mut undeliverable,
+            )
             .err();
         traffic.count_undeliverable(&link.channel, undeliverable);
 
@@ -99,6 +123,9 @@ impl Outbound {
             let mut after = state.queues[self.queue].depends_on;
             if !claim.messages.is_empty() {
                 after = claims.open(&mut state.queues, link, claim);
+                self.pacing
+                    .iter_mut()
+                    .for_each(|pacing| pacing.claimed(state.now.uptime));
             }
             state.outbox.send(
                 after,
@@ -119,6 +146,7 @@ impl Outbound {
     fn fill(
         &mut self,
         state: &mut State,
+        channel: &ChannelName,
         claim: &mut Claim,
         batch: &mut Batch,
         undeliverable: &mut Undeliverable,
@@ -137,8 +165,11 @@ impl Outbound {
                 break;
             };
             search.scope = Scope::From(place.next());
+            let stored = state.queues[id].outgoing(place, now);
+            if self.pacing.is_some() && !state.pin_or_follow(channel, (id, place), &stored)? {
+                continue;
+            }
             let queue = &mut state.queues[id];
-            let stored = queue.outgoing(place, now);
             let mut message = stored.clone();
             let sequenced = message.descriptor.is_persistent() || !self.limits.fast;
             if let Err(cause) = self
@@ -188,7 +219,7 @@ impl Outbound {
     }
 
     fn check_sendable(&self, queue: &Queue, message: &Message) -> Result<(), Error> {
-        let (name, length, limit) = (&queue.name, message.body.len(), self.limits.message_bytes);
+        let (name, length, limit) = (&queue.name, message.body.len(), self.message_bytes);
         if message.transit.is_none() {
             let cause = format!(
                 "the next message on {name} has no destination: it was put before the queue had USAGE(XMITQ)"
@@ -197,7 +228,7 @@ impl Outbound {
                 .with_object(name)
                 .with_remedy("Stop the channel, and get that message from the queue."));
         }
-        if length > limit as usize {
+        if length > limit as usize && !is_for_repository(message) {
             let cause = format!(
                 "the next message on {name} has {length} bytes, and the channel's MAXMSGL is {limit}"
             );

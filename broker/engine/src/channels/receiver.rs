@@ -136,7 +136,7 @@ impl Channels {
                 if !inbound.has_waiting() {
                     self.arrivals.push(session);
                 }
-                inbound.accept(batch, state.now.wall)
+                inbound.accept(state, batch, &receiver.opening.peer)
             }
             _ => Err(
                 Error::new(Reason::PROTOCOL_ERROR, "the sender spoke out of turn")
@@ -162,7 +162,7 @@ impl Channels {
                 "does not receive",
             ));
         };
-        let limits = state.channel_limits(config.end.limits);
+        let limits = state.offered_limits(&config.end);
         state.check_not_quiescing()?;
         let namesakes = self
             .received

@@ -142,7 +142,11 @@ impl Channels {
                 state.queues[*queue].waiters.push(Waiter::Sender(session));
                 let link = link.clone();
                 self.refusals.remove(&link.channel);
-                self.resume(state, &link, position)
+                self.resume(state, &link, position, config.end.is_in_cluster())?;
+                if config.end.is_in_cluster() {
+                    self.cluster_sender_runs(state, &link);
+                }
+                Ok(())
             }
             (
                 SenderRequest::Credit { bytes },
@@ -160,11 +164,15 @@ impl Channels {
                 SenderRequest::Confirm { position },
                 Some(Attached {
                     link,
-                    flow: Some(_),
-                    ..
+                    queue,
+                    flow: Some(flow),
                 }),
             ) => {
                 let settled = self.claims.confirm(&mut state.queues, link, position)?;
+                if let Some(pacing) = &mut flow.pacing {
+                    pacing.confirmed(settled.batches as usize, state.now.uptime);
+                    state.queues.stir(*queue);
+                }
                 sender
                     .traffic
                     .count(settled.messages, settled.batches, state.now.wall);
@@ -218,8 +226,9 @@ impl Channels {
         queue.check_input_free(true)?;
         let own_claims = self
             .claims
-            .in_doubt(channel)
-            .map_or(0, |(key, _)| self.claims.count_on(key, id));
+            .links_of(channel)
+            .map(|key| self.claims.count_on(key, id))
+            .sum();
         if queue.usage.open_claims > own_claims {
             queue.check_nothing_in_doubt()?;
         }
@@ -227,7 +236,17 @@ impl Channels {
         queue.usage.input_handles += 1;
         queue.usage.exclusive = true;
 
-        let record = self.claims.record(&link, self.control(channel).reset);
+        let mut record = self.claims.record(&link, self.control(channel).reset);
+        if config.end.is_in_cluster() {
+            record.foreign = record
+                .foreign
+                .filter(|foreign| foreign.partner.name != link.partner.name);
+            state.advertise();
+            state
+                .cluster
+                .repository
+                .reached(channel, &link.partner, state.now.wall);
+        }
         state.outbox.send(
             state.queues.journal.position(),
             Output::Sender(session, SenderEvent::Attached(record)),
@@ -255,13 +274,10 @@ impl Channels {
         state: &mut State,
         link: &LinkKey,
         position: Position,
+        in_cluster: bool,
     ) -> Result<(), Error> {
         let channel = &link.channel;
-        if self
-            .claims
-            .in_doubt(channel)
-            .is_some_and(|(other, _)| other != link)
-        {
+        if !in_cluster && self.claims.in_doubt_besides(link).is_some() {
             let cause = format!("channel {channel} has messages in doubt with another partner");
             return Err(Error::new(Reason::CHANNEL_INDOUBT, cause).with_object(channel));
         }

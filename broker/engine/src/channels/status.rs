@@ -1,7 +1,7 @@
 //! What administration is told about channels.
 
 use ferrymq_channel_agent::{port::Opening, status::LinkReport};
-use ferrymq_objects::{ChannelEnd, Config, SenderConfig};
+use ferrymq_objects::{ChannelEnd, Config, SenderConfig, name_matches};
 use ferrymq_proto::{
     ChannelName, Error, Reason,
     link::{Partner, Position},
@@ -15,12 +15,20 @@ impl Channels {
     /// One for each instance of a message channel, inactive channels included.
     pub fn statuses(&self, state: &State, pattern: &str) -> Vec<ChannelStatus> {
         let mut statuses = Vec::new();
+        let is_cluster_sender = |channel: &ChannelName| {
+            state
+                .cluster
+                .senders
+                .get(channel)
+                .is_some_and(|sender| sender.config.is_ok())
+        };
         let definitions = state
             .definitions
             .catalog()
             .matching(ObjectType::Channel, pattern);
         for definition in definitions.filter(|definition| !definition.is_template()) {
             match (definition.name().parse(), definition.config()) {
+                (Ok(channel), _) if is_cluster_sender(&channel) => {}
                 (Ok(channel), Config::Sender(config)) => {
                     statuses.push(self.sender_status(state, &channel, &config))
                 }
@@ -30,6 +38,20 @@ impl Channels {
                 _ => {}
             }
         }
+        for (channel, sender) in state
+            .cluster
+            .senders
+            .iter()
+            .filter(|(channel, _)| name_matches(pattern, channel.as_str()))
+        {
+            statuses.extend(
+                sender
+                    .config
+                    .iter()
+                    .map(|config| self.sender_status(state, channel, config)),
+            );
+        }
+        statuses.sort_by(|a, b| a.name.cmp(&b.name));
         statuses
     }
 
@@ -41,6 +63,14 @@ impl Channels {
     ) -> (Option<&ChannelName>, Option<Error>) {
         let name = &queue.name;
         let Some(serving) = self.serving(state, queue) else {
+            let orphan = state
+                .cluster
+                .senders
+                .values()
+                .find(|sender| sender.queue == queue.id);
+            if let Some(Err(error)) = orphan.map(|sender| &sender.config) {
+                return (None, Some(error.clone()));
+            }
             let cause = format!("no sender channel has XMITQ({name})");
             return (
                 None,
@@ -109,7 +139,7 @@ impl Channels {
         }
     }
 
-    fn sender_status(
+    pub fn sender_status(
         &self,
         state: &State,
         channel: &ChannelName,
@@ -123,11 +153,19 @@ impl Channels {
                 .links_of(channel)
                 .find(|link| Some(&link.partner.name) == control.bound_to.as_ref())
         };
-        let link = in_doubt
-            .as_ref()
-            .map(|(link, _)| *link)
+        let running = attached
+            .filter(|(_, attached)| attached.is_running())
+            .map(|(_, attached)| &attached.link);
+        let link = running
+            .or(in_doubt.as_ref().map(|(link, _)| *link))
             .or(attached.map(|(_, attached)| &attached.link))
             .or_else(bound);
+        let mut report = self.sender_report(state, channel);
+        report.problem = report.problem.or_else(|| self.parked(running?));
+        let numbers = self
+            .claims
+            .links_of(channel)
+            .filter_map(|link| self.claims.numbers_in_doubt(link));
         let last = link
             .map(|link| self.claims.confirmed(link))
             .unwrap_or_default();
@@ -147,19 +185,15 @@ impl Channels {
                 .as_ref()
                 .map(ToString::to_string)
                 .unwrap_or_default(),
-            in_doubt: in_doubt.map_or(0, |(_, numbers)| numbers.end() - numbers.start() + 1),
+            in_doubt: numbers
+                .map(|numbers| numbers.end() - numbers.start() + 1)
+                .sum(),
             last_sequence_number: last.sequence,
             last_batch: last.batch.0,
             current_sequence_number: current.sequence,
             current_batch: current.batch.0,
             reset_sequence_number: control.reset.map(|position| position.sequence + 1),
-            ..common(
-                channel,
-                &config.end,
-                opening,
-                self.sender_report(state, channel),
-                traffic,
-            )
+            ..common(channel, &config.end, opening, report, traffic)
         }
     }
 

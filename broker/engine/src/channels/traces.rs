@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 use ferrymq_channel_agent::port::{ReceiverEvent, SenderEvent, Trace, Traced};
 use ferrymq_commit_stream::QueueId;
 use ferrymq_proto::{
-    ChannelName, Destination, Error, Reason,
+    ChannelName, Destination, Error, Id, Message, Reason,
     v1::{ChannelState, RouteHop},
 };
 
@@ -161,7 +161,16 @@ impl Channels {
             );
             return Err(Error::new(Reason::ROUTING_LOOP, cause).with_object(destination));
         }
-        let route = state.resolve(destination)?;
+        let route = state.route_message(
+            destination,
+            &Message::default(),
+            Id::NONE,
+            !earlier.is_empty(),
+        )?;
+        // The route may have made a cluster sender.
+        if state.settle_cluster() {
+            self.cluster_changed(state);
+        }
         let queue = &state.queues[route.queue];
         hop.via = route.via.iter().map(ToString::to_string).collect();
         (hop.queue, hop.depth) = (queue.name.to_string(), queue.depth());

@@ -2,30 +2,37 @@
 
 use std::sync::Arc;
 
-use ferrymq_proto::{Destination, Error, Reason, Target, Transit};
+use ferrymq_proto::{Destination, Error, Id, Message, Reason, Transit, v1::Bind};
 
-use crate::{routing::Route, state::State};
+use crate::{cluster::Spread, routing::Route, state::State};
 
 pub struct Binding {
     pub name: Destination,
     pub route: Route,
     /// Shared by every message put to a remote destination.
     pub transit: Option<Arc<Transit>>,
+    /// Set if the name leads into a cluster.
+    spread: Option<Box<Spread>>,
     /// Of the definitions that `route` came from.
     generation: u64,
 }
 
 impl Binding {
-    pub fn resolve(state: &State, name: Destination) -> Result<Self, Error> {
-        let route = state.resolve(&name)?;
-        let transit = route
-            .remote
-            .clone()
-            .map(|remote| Arc::new(Transit::new(vec![Target::new(remote)], 0)));
+    /// `bind` is `None` for a handle that needs a local queue, and so never leads into a cluster.
+    pub fn resolve(
+        state: &mut State,
+        name: Destination,
+        bind: Option<Bind>,
+    ) -> Result<Self, Error> {
+        let (route, spread) = match bind.and_then(|bind| Some((state.cluster_way(&name)?, bind))) {
+            Some((way, bind)) => state.open_into_cluster(way, bind)?,
+            None => (state.resolve(&name)?, None),
+        };
         Ok(Self {
             name,
+            transit: transit(&route),
             route,
-            transit,
+            spread: spread.map(Box::new),
             generation: state.definitions.generation(),
         })
     }
@@ -36,18 +43,43 @@ impl Binding {
             return Ok(());
         }
         state.queues[self.route.queue].check_not_deleted()?;
-        let route = state
-            .resolve(&self.name)
-            .ok()
-            .filter(|route| route.leads_to_same_place(&self.route));
-        self.route = route.ok_or_else(|| {
-            let cause = format!(
-                "the definitions behind {} have changed since it was opened",
-                self.name
-            );
-            Error::new(Reason::OBJECT_CHANGED, cause).with_object(&self.name)
-        })?;
+        let route = match &mut self.spread {
+            Some(spread) => spread.refresh(state, &self.route),
+            None => state.resolve(&self.name).ok(),
+        };
+        self.route = route
+            .filter(|route| route.leads_to_same_place(&self.route))
+            .ok_or_else(|| {
+                let cause = format!(
+                    "the definitions behind {} have changed since it was opened",
+                    self.name
+                );
+                Error::new(Reason::OBJECT_CHANGED, cause).with_object(&self.name)
+            })?;
         self.generation = state.definitions.generation();
         Ok(())
     }
+
+    /// Chooses the cluster instance for this message, unless the open chose for all. `group` is the
+    /// descriptor's, or what overrides it.
+    pub fn aim(&mut self, state: &mut State, message: &Message, group: Id) -> Result<(), Error> {
+        let Some(spread) = self.spread.as_mut().filter(|spread| !spread.is_bound()) else {
+            return Ok(());
+        };
+        let route = state.spread_put(spread, message, group)?;
+        // The handle counts on the queue that it leads to, and is open only for output.
+        for (queue, change) in [(self.route.queue, -1), (route.queue, 1)] {
+            let usage = &mut state.queues[queue].usage;
+            usage.handles = usage.handles.strict_add_signed(change);
+            usage.output_handles = usage.output_handles.strict_add_signed(change);
+        }
+        (self.transit, self.route) = (transit(&route), route);
+        Ok(())
+    }
+}
+
+fn transit(route: &Route) -> Option<Arc<Transit>> {
+    route
+        .target()
+        .map(|target| Arc::new(Transit::new(vec![target], 0)))
 }

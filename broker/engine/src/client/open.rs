@@ -91,7 +91,7 @@ impl Handle {
         if open.distribution_list.is_empty() {
             handle.find_object(state, open)?;
         } else {
-            warning = handle.find_list(state, client, &open.distribution_list)?;
+            warning = handle.find_list(state, client, open)?;
         }
         handle.bindings().for_each(|binding| {
             handle
@@ -103,10 +103,11 @@ impl Handle {
 
     fn find_list(
         &mut self,
-        state: &State,
+        state: &mut State,
         client: &mut Client,
-        names: &[v1::Destination],
+        open: &v1::Open,
     ) -> Result<Option<Error>, Error> {
+        let (names, bind) = (&open.distribution_list, bind_asked(open)?);
         let Access {
             input,
             browse,
@@ -129,7 +130,7 @@ impl Handle {
         }
         let list: Vec<_> = names
             .iter()
-            .map(|name| Binding::resolve(state, Destination::from_wire(name)?))
+            .map(|name| Binding::resolve(state, Destination::from_wire(name)?, Some(bind)))
             .collect();
         client.destinations.extend(list.iter().map(|slot| {
             v1::DestinationResult {
@@ -205,7 +206,12 @@ impl Handle {
         if !moves_messages && matches!(self.object.0, ObjectType::Qalias | ObjectType::Qremote) {
             return Ok(());
         }
-        let binding = Binding::resolve(state, name)?;
+        let needs_local = access.input
+            || access.browse
+            || !access.output
+            || (self.object.0 == ObjectType::Qlocal && (access.inquire || access.set));
+        let bind = Some(bind_asked(open)?).filter(|_| !needs_local);
+        let binding = Binding::resolve(state, name, bind)?;
         if self.object.0 == ObjectType::Unspecified && (access.inquire || access.set) {
             let cause = format!("{} has no definition here to inquire or set", binding.name);
             return Err(
@@ -216,6 +222,11 @@ impl Handle {
         self.target = Target::Queue(binding);
         Ok(())
     }
+}
+
+fn bind_asked(open: &v1::Open) -> Result<v1::Bind, Error> {
+    v1::Bind::try_from(open.bind)
+        .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the bind option is not known"))
 }
 
 impl Access {

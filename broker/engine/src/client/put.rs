@@ -50,16 +50,21 @@ impl Connection {
             .filter(|_| open.distribution_list.is_empty());
         if let Some(name) = named {
             // Opening a model would make a queue only to drop it.
-            state.resolve(&ferrymq_proto::Destination::from_wire(name)?)?;
+            let name = ferrymq_proto::Destination::from_wire(name)?;
+            if state.cluster_way(&name).is_none() {
+                state.resolve(&name)?;
+            }
         }
         let v1::Open {
             destination,
             distribution_list,
+            bind,
             ..
         } = *open;
         let open = v1::Open {
             destination,
             distribution_list,
+            bind,
             output: true,
             allow_context: vec![put.context],
             ..Default::default()
@@ -184,7 +189,7 @@ impl Handle {
 
 fn put_one(
     state: &mut State,
-    binding: &Binding,
+    binding: &mut Binding,
     checked: Checked,
     work: &mut Work,
 ) -> Result<Sent, Error> {
@@ -204,7 +209,8 @@ fn put_one(
     if put.new_correl_id {
         descriptor.correl_id = state.ids.message();
     }
-    let sent = Sent::of(descriptor, binding.transit.is_some());
+    binding.aim(state, &message, message.descriptor.group_id)?;
+    let sent = Sent::of(&message.descriptor, binding.transit.is_some());
     message.transit = binding.transit.clone();
     state
         .place(&binding.route, Arc::new(message), work)
@@ -235,10 +241,19 @@ fn put_list(
     // A put that opened the list itself is the only place to hear why an open failed.
     let held_open = checked.put.handle != 0;
     let leg = |(slot, overrides): (&mut Result<Binding, Error>, &Overrides)| match slot {
-        Ok(binding) => binding.refresh(state).map(|()| Leg {
-            route: binding.route.clone(),
-            overrides: Some(Box::new(overrides.clone())),
-        }),
+        Ok(binding) => binding
+            .refresh(state)
+            .and_then(|()| {
+                binding.aim(
+                    state,
+                    &checked.message,
+                    overrides.group_id.unwrap_or(descriptor.group_id),
+                )
+            })
+            .map(|()| Leg {
+                route: binding.route.clone(),
+                overrides: Some(Box::new(overrides.clone())),
+            }),
         Err(error) if held_open => {
             Err(Error::new(Reason::OPEN_FAILED, error.cause()).with_object(error.object()))
         }

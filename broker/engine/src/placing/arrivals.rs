@@ -18,6 +18,16 @@ pub struct Undeliverable {
     pub first_cause: Option<Error>,
 }
 
+/// How a message came, and what is worth waiting for on its behalf.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub from_cluster: bool,
+    /// For a full or put-inhibited queue.
+    pub waits_for_queue: bool,
+    /// For a cluster's repositories to say where a name leads.
+    pub waits_for_lookup: bool,
+}
+
 impl Undeliverable {
     pub fn note(&mut self, cause: &Error) {
         self.count += 1;
@@ -27,12 +37,12 @@ impl Undeliverable {
 
 impl State {
     /// Returns the commit that makes it durable. On an error nothing has changed, and the channel
-    /// must keep the message. While `patient`, a full or put-inhibited queue is such an error.
+    /// must keep the message.
     pub fn place_arrival(
         &mut self,
         message: &mut Arc<Message>,
         disposal: Disposal,
-        patient: bool,
+        arrival: Arrival,
         undeliverable: &mut Undeliverable,
     ) -> Result<StreamPosition, Error> {
         let transit = message
@@ -42,17 +52,24 @@ impl State {
         let descriptor = &mut Arc::make_mut(message).descriptor;
         descriptor.backout_count = 0;
         descriptor.persistent.get_or_insert(false);
+        if let Some(reply_to) = descriptor
+            .reply_to
+            .as_ref()
+            .filter(|_| descriptor.report != 0 && arrival.waits_for_lookup)
+        {
+            self.check_looked_up(reply_to)?;
+        }
         let hops = transit.hops.saturating_add(1);
         let mut work = Work::default();
         let outcomes = match transit.targets.as_slice() {
-            [target] => match self.place_only_copy(message, target, hops, &mut work) {
+            [target] => match self.place_only_copy(message, target, hops, arrival, &mut work) {
                 Ok(()) => return Ok(work.publish(self, AT_ONCE)),
                 refused => vec![refused],
             },
             targets => {
                 let legs: Vec<_> = targets
                     .iter()
-                    .map(|target| self.leg_to(target, hops))
+                    .map(|target| self.leg_to(message, target, hops, arrival))
                     .collect();
                 self.place_copies(message, &legs, hops, &mut work)
             }
@@ -66,7 +83,10 @@ impl State {
                 .filter_map(|(target, outcome)| Some((target, outcome.as_ref().err()?)))
         };
         let may_pass = |cause: &Error| match cause.reason() {
-            Reason::Q_FULL | Reason::PUT_INHIBITED => patient,
+            Reason::Q_FULL | Reason::PUT_INHIBITED | Reason::CLUSTER_PUT_INHIBITED => {
+                arrival.waits_for_queue
+            }
+            Reason::CLUSTER_RESOLUTION_ERROR => arrival.waits_for_lookup,
             reason => reason == Reason::Q_SPACE_NOT_AVAILABLE,
         };
         let held = refused()
@@ -91,17 +111,26 @@ impl State {
         message: &mut Arc<Message>,
         target: &Target,
         hops: u32,
+        arrival: Arrival,
         work: &mut Work,
     ) -> Result<(), Error> {
-        let leg = self.leg_to(target, hops)?;
+        let leg = self.leg_to(message, target, hops, arrival)?;
         let fit = self.admit(&leg.route, message)?;
         copies::address(Arc::make_mut(message), &leg, hops);
         self.enqueue(leg.route.queue, message.clone(), fit, work);
         Ok(())
     }
 
-    fn leg_to(&self, target: &Target, hops: u32) -> Result<Leg, Error> {
-        let route = self.resolve(&target.destination)?;
+    fn leg_to(
+        &mut self,
+        message: &Message,
+        target: &Target,
+        hops: u32,
+        arrival: Arrival,
+    ) -> Result<Leg, Error> {
+        let group = target.group_id(&message.descriptor);
+        let route =
+            self.route_message(&target.destination, message, group, arrival.from_cluster)?;
         if route.remote.is_some() && hops >= MAX_HOPS {
             let cause = format!(
                 "a message for {} has crossed {MAX_HOPS} channels",

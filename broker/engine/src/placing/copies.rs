@@ -57,7 +57,7 @@ impl State {
         for sharing in shared.into_values() {
             let (_, first) = sharing[0];
             let target = |(_, leg): &(usize, &Leg)| {
-                let mut target = Target::new(leg.route.remote.clone()?);
+                let mut target = leg.route.target()?;
                 target.overrides.clone_from(&leg.overrides);
                 Some(target)
             };
@@ -83,8 +83,8 @@ impl State {
 
 /// Makes a message the one that this leg alone gets.
 pub(super) fn address(message: &mut Message, leg: &Leg, hops: u32) {
-    let onward = |remote| Arc::new(Transit::new(vec![Target::new(remote)], hops));
-    message.transit = leg.route.remote.clone().map(onward);
+    let onward = |target| Arc::new(Transit::new(vec![target], hops));
+    message.transit = leg.route.target().map(onward);
     leg.route.fill_defaults(&mut message.descriptor);
     apply(&mut message.descriptor, leg.overrides.as_deref());
 }

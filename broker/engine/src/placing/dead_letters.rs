@@ -125,12 +125,12 @@ impl State {
     }
 
     fn addressed(
-        &self,
+        &mut self,
         destination: &Destination,
         message: &Message,
     ) -> Result<(Route, Arc<Message>), Error> {
         let leg = Leg {
-            route: self.resolve(destination)?,
+            route: self.route_message(destination, message, message.descriptor.group_id, false)?,
             overrides: None,
         };
         let mut copy = message.clone();

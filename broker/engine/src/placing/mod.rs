@@ -14,7 +14,7 @@ use ferrymq_objects::Dynamic;
 use ferrymq_proto::{Error, Message, Property, QueueManagerName, QueueName, Reason};
 
 pub use self::{
-    arrivals::{MAX_HOPS, Undeliverable},
+    arrivals::{Arrival, MAX_HOPS, Undeliverable},
     copies::Leg,
     dead_letters::Disposal,
     reports::{ReportKind, check_report_options},
@@ -181,7 +181,7 @@ impl State {
     }
 
     /// Causes no trigger and no report.
-    fn store_quietly(&mut self, id: QueueId, message: Arc<Message>, work: &mut Work) {
+    pub fn store_quietly(&mut self, id: QueueId, message: Arc<Message>, work: &mut Work) {
         if message.descriptor.is_persistent() {
             work.persistent_bytes += message.footprint();
         }

@@ -65,6 +65,7 @@ impl Connection {
             },
             heartbeat: Duration::ZERO,
             disconnect_after: None,
+            silence_limit: ferrymq_channel_agent::protocol::SILENCE_LIMIT,
             window_bytes: WINDOW_BYTES,
         };
         let sender = End::new(

@@ -195,6 +195,7 @@ fn open(dice: &mut Dice) -> v1::Open {
             .pick(&["D1", "D1", "D1", "D2", "D2", "", "*", "B", "é*"])
             .into(),
         distribution_list: Vec::new(),
+        bind: option(dice, 15, 4),
         save_context: dice.percent(20),
         allow_context: (0..dice.below(3)).map(|_| option(dice, 100, 5)).collect(),
     }

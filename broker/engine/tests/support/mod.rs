@@ -8,7 +8,9 @@ use std::{
 };
 
 use ferrymq_channel_agent::port::Opening;
-use ferrymq_commit_stream::{Change, Commit, Reader, StreamPosition, Writer, memory::MemoryStore};
+use ferrymq_commit_stream::{
+    Change, Commit, Reader, Record, StreamPosition, Writer, memory::MemoryStore,
+};
 use ferrymq_engine::{
     Caller, ClientEvent, Engine, Input, Now, Options, Outcome, Output, SessionId,
 };
@@ -468,11 +470,21 @@ impl Rig {
     }
 
     fn on(mut store: MemoryStore, now: Now, counter: u64) -> Self {
+        let recovered = store.recover();
+        let name = recovered
+            .records
+            .iter()
+            .find_map(|record| match record {
+                Record::Identity(own) => Some(own.name.clone()),
+                _ => None,
+            })
+            .unwrap();
         let engine = Engine::new(
-            store.recover(),
+            recovered,
             Options {
                 seed: counter,
                 services: true,
+                key: peer(name.as_str()).key,
             },
             now,
         )

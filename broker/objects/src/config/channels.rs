@@ -35,7 +35,7 @@ pub struct ChannelLimits {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SenderConfig {
     pub end: ChannelEnd,
-    /// `None` only on the template.
+    /// `None` on the template, and on a cluster sender until the engine gives it one.
     pub transmission_queue: Option<QueueName>,
     /// `None` sets no limit.
     pub batch_bytes: Option<usize>,
@@ -70,9 +70,17 @@ pub struct ServerConnectionConfig {
 }
 
 impl ChannelEnd {
-    /// Whether it has a CONNAME.
+    /// A cluster receiver's CONNAME is its own address.
     pub fn dials(&self) -> bool {
         !self.dialing.connection_name.is_empty()
+            && self.channel_type != ChannelType::ClusterReceiver
+    }
+
+    pub fn is_in_cluster(&self) -> bool {
+        matches!(
+            self.channel_type,
+            ChannelType::ClusterSender | ChannelType::ClusterReceiver
+        )
     }
 }
 

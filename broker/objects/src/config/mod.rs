@@ -1,14 +1,16 @@
 //! Definitions in the types that the rest of the queue manager works with.
 
 mod channels;
+mod clusters;
 
 use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use ferrymq_proto::{ConnectionName, QueueManagerName, QueueName, link::ChannelType};
+use ferrymq_proto::{ConnectionName, QueueManagerName, QueueName, link::ChannelType, v1::Bind};
 
 pub use self::channels::{
     ChannelEnd, ChannelLimits, ReceiverConfig, SenderConfig, ServerConnectionConfig,
 };
+pub use self::clusters::{ClusterSettings, Membership, Spreading};
 use crate::{Attribute, Kind, Value, table::*};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +36,10 @@ pub struct QueueManagerConfig {
     pub max_message_length: u32,
     pub max_channels: u32,
     pub max_active_channels: u32,
+    /// CLWLUSEQ.
+    pub prefers_local: bool,
+    /// CLWLMRUC.
+    pub most_channels_used: u32,
     pub max_handles: u32,
     pub max_uncommitted: u32,
     pub default_transmission_queue: Option<QueueName>,
@@ -49,6 +55,7 @@ pub struct PutDefaults {
     pub put_enabled: bool,
     pub persistent: bool,
     pub priority: u32,
+    pub bind: Bind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +75,7 @@ pub struct LocalQueueConfig {
     pub dynamic: Option<Dynamic>,
     pub trigger: TriggerConfig,
     pub events: DepthEvents,
+    pub spreading: Spreading,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +166,8 @@ impl Config {
                 max_message_length: values.number(QMGR_MAXMSGL),
                 max_channels: values.number(MAXCHL),
                 max_active_channels: values.number(ACTCHL),
+                prefers_local: values.prefers_local() == Some(true),
+                most_channels_used: values.number(CLWLMRUC),
                 max_handles: values.number(MAXHANDS),
                 max_uncommitted: values.number(MAXUMSGS),
                 default_transmission_queue: values.name(DEFXMITQ),
@@ -187,6 +197,7 @@ impl Config {
                 },
                 trigger: values.trigger(),
                 events: values.depth_events(),
+                spreading: values.spreading(),
             }),
             Kind::AliasQueue => Self::AliasQueue(AliasQueueConfig {
                 put: values.put_defaults(),
@@ -204,6 +215,8 @@ impl Config {
             Kind::Server => Self::Sender(values.sender(ChannelType::Server)),
             Kind::Receiver => Self::Receiver(values.receiver(ChannelType::Receiver)),
             Kind::Requester => Self::Receiver(values.receiver(ChannelType::Requester)),
+            Kind::ClusterSender => Self::Sender(values.sender(ChannelType::ClusterSender)),
+            Kind::ClusterReceiver => Self::Receiver(values.receiver(ChannelType::ClusterReceiver)),
             Kind::ServerConnection => Self::ServerConnection(values.server_connection()),
             Kind::Listener => Self::Listener(ListenerConfig {
                 port: match values.number(PORT) {
@@ -238,6 +251,7 @@ impl Values<'_> {
             put_enabled: self.enabled(PUT),
             persistent: self.text(DEFPSIST) == "YES",
             priority: self.number(DEFPRTY),
+            bind: self.bind(),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use ferrymq_proto::v1::ObjectType;
 
-use super::{ALTDATE, ALTTIME, DESCR, Entry, FOUR_MIB, LONGEST_MESSAGE, MAX, MAX_SECONDS};
+use super::{
+    ALTDATE, ALTTIME, DESCR, Entry, FOUR_MIB, LONGEST_MESSAGE, MAX, MAX_SECONDS, clusters::*,
+};
 use crate::{
     Attribute, Domain,
     Role::{Required, Subtype},
@@ -66,6 +68,33 @@ pub(super) const SERVER_CONNECTION: Entry = Entry {
     attributes: &[
         channel_type(&["SVRCONN"]), ALTDATE, ALTTIME, DESCR, CLIENT_DISCINT, IDLE_HBINT, KAINT,
         MAXINST, MAXINSTC, CLIENT_MAXMSGL, SHARECNV, CLIENT_TRPTYPE,
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const CLUSTER_SENDER: Entry = Entry {
+    object_type: ObjectType::Channel,
+    noun: "cluster-sender channel",
+    template: Some("SYSTEM.DEF.CLUSSDR"),
+    attributes: &[
+        channel_type(&["CLUSSDR"]), ALTDATE, ALTTIME, BATCHHB, BATCHINT, BATCHLIM, BATCHSZ,
+        CHANNEL_CLUSNL, CHANNEL_CLUSTER, CHANNEL_CLWLPRTY, CHANNEL_CLWLRANK, CLWLWGHT, COMPHDR,
+        COMPMSG, CONNAME, CONVERT, DESCR, DISCINT, SENDER_HBINT, KAINT, LOCLADDR, LONGRTY, LONGTMR,
+        CHANNEL_MAXMSGL, NPMSPEED, SEQWRAP, SHORTRTY, SHORTTMR, TRPTYPE, SENDER_USEDLQ,
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const CLUSTER_RECEIVER: Entry = Entry {
+    object_type: ObjectType::Channel,
+    noun: "cluster-receiver channel",
+    template: Some("SYSTEM.DEF.CLUSRCVR"),
+    attributes: &[
+        channel_type(&["CLUSRCVR"]), ALTDATE, ALTTIME, BATCHHB, BATCHINT, BATCHLIM, BATCHSZ,
+        CHANNEL_CLUSNL, CHANNEL_CLUSTER, CHANNEL_CLWLPRTY, CHANNEL_CLWLRANK, CLWLWGHT, COMPHDR,
+        COMPMSG, OWN_CONNAME, CONVERT, DESCR, DISCINT, SENDER_HBINT, KAINT, OWN_LOCLADDR, LONGRTY,
+        LONGTMR, CHANNEL_MAXMSGL, MRRTY, MRTMR, NETPRTY, NPMSPEED, SEQWRAP, SHORTRTY, SHORTTMR,
+        TRPTYPE, RECEIVER_USEDLQ,
     ],
 };
 

@@ -4,10 +4,11 @@
 //! `not_offered.rs`, and regenerate the reference page with `UPDATE_DOCS=1 cargo test`.
 
 mod channels;
+mod clusters;
 
 use ferrymq_proto::{MAX_BODY_BYTES, TriggerMessage, v1::ObjectType};
 
-pub(crate) use self::channels::*;
+pub(crate) use self::{channels::*, clusters::*};
 use crate::{
     Attribute, Domain, Kind,
     Role::{Live, Stamp},
@@ -33,6 +34,8 @@ pub(crate) const fn entry(kind: Kind) -> &'static Entry {
         Kind::Server => &SERVER,
         Kind::Receiver => &RECEIVER,
         Kind::Requester => &REQUESTER,
+        Kind::ClusterSender => &CLUSTER_SENDER,
+        Kind::ClusterReceiver => &CLUSTER_RECEIVER,
         Kind::ServerConnection => &SERVER_CONNECTION,
         Kind::Listener => &LISTENER,
         Kind::Process => &PROCESS,
@@ -46,8 +49,9 @@ const QMGR: Entry = Entry {
     noun: "queue manager",
     template: None,
     attributes: &[
-        ACTCHL, ALTDATE, ALTTIME, CCSID, DEADQ, DEFXMITQ, DESCR, MAXCHL, MAXHANDS, QMGR_MAXMSGL,
-        MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, TRIGINT,
+        ACTCHL, ALTDATE, ALTTIME, CCSID, CLWLMRUC, QMGR_CLWLUSEQ, DEADQ, DEFCLXQ, DEFXMITQ, DESCR,
+        MAXCHL, MAXHANDS, QMGR_MAXMSGL, MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, REPOS, REPOSNL,
+        TRIGINT,
     ],
 };
 
@@ -57,10 +61,11 @@ const QLOCAL: Entry = Entry {
     noun: "local queue",
     template: Some("SYSTEM.DEFAULT.LOCAL.QUEUE"),
     attributes: &[
-        ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CRDATE, CRTIME, CURDEPTH, DEFPRTY, DEFPSIST, DEFSOPT,
-        QLOCAL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, IPPROCS, MAXDEPTH, QUEUE_MAXMSGL,
-        MSGDLVSQ, OPPROCS, QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV, QDPMAXEV,
-        SHARE, TRIGDATA, TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
+        ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CLCHNAME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY,
+        QUEUE_CLWLRANK, QUEUE_CLWLUSEQ, CRDATE, CRTIME, CURDEPTH, DEFBIND, DEFPRTY, DEFPSIST,
+        DEFSOPT, QLOCAL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, IPPROCS, MAXDEPTH,
+        QUEUE_MAXMSGL, MSGDLVSQ, OPPROCS, QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV,
+        QDPMAXEV, SHARE, TRIGDATA, TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
     ],
 };
 
@@ -83,7 +88,8 @@ const QALIAS: Entry = Entry {
     noun: "queue alias",
     template: Some("SYSTEM.DEFAULT.ALIAS.QUEUE"),
     attributes: &[
-        ALTDATE, ALTTIME, DEFPRTY, DEFPSIST, DESCR, GET, PUT, TARGET, TARGTYPE,
+        ALTDATE, ALTTIME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY, QUEUE_CLWLRANK, DEFBIND,
+        DEFPRTY, DEFPSIST, DESCR, GET, PUT, TARGET, TARGTYPE,
     ],
 };
 
@@ -93,7 +99,8 @@ const QREMOTE: Entry = Entry {
     noun: "remote queue",
     template: Some("SYSTEM.DEFAULT.REMOTE.QUEUE"),
     attributes: &[
-        ALTDATE, ALTTIME, DEFPRTY, DEFPSIST, DESCR, PUT, RNAME, RQMNAME, QREMOTE_XMITQ,
+        ALTDATE, ALTTIME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY, QUEUE_CLWLRANK, DEFBIND,
+        DEFPRTY, DEFPSIST, DESCR, PUT, RNAME, RQMNAME, QREMOTE_XMITQ,
     ],
 };
 
