@@ -69,7 +69,7 @@ pub use ferrymq_proto::{
 pub use get::{Get, Got};
 pub use list::{DestinationResult, DestinationResults, DistributionList, ListError, OpenList};
 pub use message::MessageExt;
-pub use open::{ContextAccess, Open};
+pub use open::{Bind, ContextAccess, Open};
 pub use producer::{Produce, ProduceReceipt, Produced, Producer};
 pub use put::{Context, Put};
 pub use queue::{Closed, Deletion, Queue};

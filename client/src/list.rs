@@ -133,6 +133,14 @@ impl DistributionList {
 }
 
 impl OpenList<'_> {
+    /// For the cluster queues among them. By default each one's DEFBIND decides.
+    pub fn bind(mut self, bind: crate::Bind) -> Self {
+        if let Ok(open) = &mut self.open {
+            open.set_bind(bind.to_wire());
+        }
+        self
+    }
+
     /// Lets puts pass or set context. It may be called more than once.
     pub fn allow_context(mut self, access: ContextAccess) -> Self {
         if let Ok(open) = &mut self.open {

@@ -35,6 +35,18 @@ pub enum ContextAccess {
     SetAll,
 }
 
+/// When one of a cluster queue's instances is chosen. All segments of a message go to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bind {
+    /// Once, so the handle's messages keep their order, and wait for that instance if it is away.
+    Open,
+    /// For each message. Those that wait for an instance that has failed go to another.
+    NotFixed,
+    /// The same, for each group.
+    Group,
+}
+
 impl<'a> Open<'a> {
     /// For puts.
     pub fn for_output(mut self) -> Self {
@@ -97,6 +109,12 @@ impl<'a> Open<'a> {
         self
     }
 
+    /// With output, for a cluster queue. By default its DEFBIND decides.
+    pub fn bind(mut self, bind: Bind) -> Self {
+        self.open.set_bind(bind.to_wire());
+        self
+    }
+
     /// Whether to fail with 2161 `Q_MGR_QUIESCING` while the queue manager is ending. By default
     /// it does not.
     pub fn fail_if_quiescing(mut self, fail: bool) -> Self {
@@ -137,6 +155,16 @@ impl ContextAccess {
             Self::PassAll => v1::Context::PassAll,
             Self::SetIdentity => v1::Context::SetIdentity,
             Self::SetAll => v1::Context::SetAll,
+        }
+    }
+}
+
+impl Bind {
+    pub(crate) fn to_wire(self) -> v1::Bind {
+        match self {
+            Self::Open => v1::Bind::Open,
+            Self::NotFixed => v1::Bind::NotFixed,
+            Self::Group => v1::Bind::Group,
         }
     }
 }

@@ -10,6 +10,7 @@ use ferrymq_proto::{
 
 use crate::{
     Statement,
+    clusters::{ClusterAction, ClusterRequest},
     display::Query,
     fault::{Fault, Span},
     help,
@@ -41,6 +42,7 @@ pub(crate) enum Request {
     ResolveChannel(v1::ResolveChannelRequest),
     StartListener(v1::StartListenerRequest),
     StopListener(v1::StopListenerRequest),
+    Cluster(ClusterRequest),
 }
 
 #[derive(Debug)]
@@ -83,6 +85,7 @@ pub(crate) fn parse(statement: &Statement) -> Result<Parsed, Fault> {
 fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
     let object_type = match form.action {
         Action::Alter(ObjectType::Qmgr)
+        | Action::Cluster(ClusterAction::Suspend | ClusterAction::Resume)
         | Action::Display(Subject::Objects(ObjectType::Qmgr) | Subject::QueueManagerStatus) => {
             let (text, span) = (String::new(), noun.into_bare()?);
             return Ok(Word { text, span });
@@ -91,7 +94,11 @@ fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
         | Action::Alter(object_type)
         | Action::Delete(object_type)
         | Action::Display(Subject::Objects(object_type)) => object_type,
-        Action::ClearQueue | Action::Display(Subject::QueueStatus) => ObjectType::Qlocal,
+        Action::ClearQueue | Action::Display(Subject::QueueStatus | Subject::ClusterQueues) => {
+            ObjectType::Qlocal
+        }
+        // Their names are no local objects'.
+        Action::Cluster(_) | Action::Display(Subject::ClusterMembers) => ObjectType::Unspecified,
         Action::StartListener | Action::StopListener | Action::Display(Subject::ListenerStatus) => {
             ObjectType::Listener
         }
@@ -177,6 +184,9 @@ fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fa
             sequence_number: given.number("SEQNUM", 1)?.map_or(1, |(number, _)| number),
         }),
         Action::ResolveChannel => Request::ResolveChannel(resolve(name, &span, &owner, given)?),
+        Action::Cluster(action) => {
+            Request::Cluster(ClusterRequest::parse(action, name, &span, &owner, given)?)
+        }
         Action::StartListener => Request::StartListener(v1::StartListenerRequest { name }),
         Action::StopListener => Request::StopListener(v1::StopListenerRequest { name }),
     };

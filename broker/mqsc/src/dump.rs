@@ -1,6 +1,6 @@
 //! The configuration, as MQSC.
 
-use ferrymq_objects::{Attribute, Domain, Kind, Value, type_keyword};
+use ferrymq_objects::{Attribute, CLUSTER_TRANSMISSION_PREFIX, Domain, Kind, Value, type_keyword};
 use ferrymq_proto::{
     Error, Reason,
     v1::{self, ObjectType},
@@ -11,7 +11,7 @@ use crate::execute::{admin, answer};
 
 const BANNER: &str = "* A FerryMQ configuration. Replay it with `ferry mqsc QM -f FILE`.";
 
-/// Every object but temporary dynamic queues, as a script whose replay gives the same dump. It has
+/// Every object but those that come and go by themselves, as a script whose replay gives the same dump. It has
 /// no final line end.
 ///
 /// Nothing in it varies but the configuration, so that two dumps can be compared.
@@ -38,10 +38,16 @@ fn script(objects: &[v1::Object]) -> Result<String, Error> {
     Ok(commands.join("\n\n"))
 }
 
-/// A temporary dynamic queue belongs to an application's handle, not to the configuration.
+/// A temporary dynamic queue belongs to an application's handle, and a cluster sender's transmission
+/// queue to the traffic, not to the configuration.
 fn is_temporary(object: &v1::Object) -> bool {
-    let definition_type = object.attributes.get("DEFTYPE").and_then(Value::from_wire);
-    object.r#type() == ObjectType::Qlocal && definition_type == Some(Value::Text("TEMPDYN".into()))
+    let made_as = |text: &str| {
+        object.attributes.get("DEFTYPE").and_then(Value::from_wire)
+            == Some(Value::Text(text.into()))
+    };
+    object.r#type() == ObjectType::Qlocal
+        && (made_as("TEMPDYN")
+            || (made_as("PERMDYN") && object.name.starts_with(CLUSTER_TRANSMISSION_PREFIX)))
 }
 
 /// Every attribute is written, so that a replay does not depend on the templates.

@@ -86,6 +86,7 @@ impl Request {
                 let response = answer(admin.start_listener(request.clone()).await)?;
                 Ok(started(response.services_disabled, "listen"))
             }
+            Self::Cluster(request) => request.call(admin).await.map(|()| Reply::Done),
             Self::StopListener(request) => done(admin.stop_listener(request.clone()).await),
         }
     }
@@ -104,6 +105,7 @@ impl Request {
             Self::ResolveChannel(_) => CHANNEL_RESOLVED,
             Self::StartListener(_) => LISTENER_STARTING,
             Self::StopListener(_) => LISTENER_STOPPING,
+            Self::Cluster(request) => request.success(),
         }
     }
 }

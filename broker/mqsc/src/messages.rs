@@ -55,11 +55,16 @@ messages! {
     BAD_VALUE "AMQ8425E" "Attribute value error." "Correct the attribute that the next line names.";
     VALID_COMMANDS "AMQ8426I" "Valid MQSC commands are:";
     VALID_SYNTAX "AMQ8427I" "Valid syntax for the MQSC command:";
+    CLUSTER_MEMBER "AMQ8441I" "Display Cluster Queue Manager details.";
     QUEUE_STATUS "AMQ8450I" "Display queue status details.";
     NAMELIST_DETAILS "AMQ8550I" "Display namelist details.";
     NAMELIST_CHANGED "AMQ8551I" "FerryMQ namelist changed.";
     NAMELIST_CREATED "AMQ8552I" "FerryMQ namelist created.";
     NAMELIST_DELETED "AMQ8553I" "FerryMQ namelist deleted.";
+    RESUMED "AMQ8556I" "RESUME QUEUE MANAGER accepted.";
+    SUSPENDED "AMQ8557I" "SUSPEND QUEUE MANAGER accepted.";
+    CLUSTER_REFRESHED "AMQ8558I" "REFRESH CLUSTER accepted.";
+    CLUSTER_RESET "AMQ8559I" "RESET CLUSTER accepted.";
     LISTENER_CHANGED "AMQ8623I" "FerryMQ listener changed.";
     LISTENER_CREATED "AMQ8626I" "FerryMQ listener created.";
     LISTENER_DETAILS "AMQ8630I" "Display listener information details.";

@@ -4,6 +4,7 @@ use ferrymq_objects::{excerpt, suggestion};
 use ferrymq_proto::{Reason, v1::ObjectType};
 
 use crate::{
+    clusters::ClusterAction,
     fault::{Fault, Span},
     lexer::Word,
 };
@@ -22,6 +23,7 @@ pub(crate) enum Action {
     ResolveChannel,
     StartListener,
     StopListener,
+    Cluster(ClusterAction),
 }
 
 /// What a DISPLAY shows.
@@ -29,6 +31,8 @@ pub(crate) enum Action {
 pub(crate) enum Subject {
     Objects(ObjectType),
     ChannelStatus,
+    ClusterMembers,
+    ClusterQueues,
     ListenerStatus,
     QueueManagerStatus,
     QueueStatus,
@@ -84,24 +88,30 @@ pub(crate) const FORMS: &[Form] = {
         form("DELETE", "QREMOTE", Delete(Qremote), IGNSTATE),
         form("DISPLAY", "CHANNEL", Display(Objects(Channel)), "(generic name) [CHLTYPE(type)] [WHERE(...)] [ALL | keywords]"),
         form("DISPLAY", "CHSTATUS", Display(ChannelStatus), "(generic name) [CURRENT | SAVED] [WHERE(...)] [ALL | keywords]"),
+        form("DISPLAY", "CLUSQMGR", Display(ClusterMembers), "(generic name) [CLUSTER(generic name)] [CHANNEL(generic name)] [WHERE(...)] [ALL | keywords]"),
         form("DISPLAY", "LISTENER", Display(Objects(Listener)), DISPLAY),
         form("DISPLAY", "LSSTATUS", Display(ListenerStatus), DISPLAY),
         form("DISPLAY", "NAMELIST", Display(Objects(Namelist)), DISPLAY),
         form("DISPLAY", "PROCESS", Display(Objects(Process)), DISPLAY),
         form("DISPLAY", "QALIAS", Display(Objects(Qalias)), DISPLAY),
+        form("DISPLAY", "QCLUSTER", Display(ClusterQueues), "(generic name) [CLUSTER(generic name)] [WHERE(...)] [ALL | keywords]"),
         form("DISPLAY", "QLOCAL", Display(Objects(Qlocal)), DISPLAY),
         form("DISPLAY", "QMGR", Display(Objects(Qmgr)), " [ALL | keywords]"),
         form("DISPLAY", "QMODEL", Display(Objects(Qmodel)), DISPLAY),
         form("DISPLAY", "QMSTATUS", Display(QueueManagerStatus), " [ALL | keywords]"),
         form("DISPLAY", "QREMOTE", Display(Objects(Qremote)), DISPLAY),
         form("DISPLAY", "QSTATUS", Display(QueueStatus), DISPLAY),
-        form("DISPLAY", "QUEUE", Display(Objects(Queue)), "(generic name) [TYPE(type)] [WHERE(...)] [ALL | keywords]"),
+        form("DISPLAY", "QUEUE", Display(Objects(Queue)), "(generic name) [TYPE(type)] [CLUSINFO] [CLUSTER(generic name)] [WHERE(...)] [ALL | keywords]"),
+        form("REFRESH", "CLUSTER", Cluster(ClusterAction::Refresh), "(name | *) [REPOS(YES)]"),
         form("RESET", "CHANNEL", ResetChannel, "(name) [SEQNUM(n)]"),
+        form("RESET", "CLUSTER", Cluster(ClusterAction::Reset), "(name) QMNAME(name) | QMID(id) ACTION(FORCEREMOVE) [QUEUES(YES)]"),
         form("RESOLVE", "CHANNEL", ResolveChannel, "(name) ACTION(COMMIT | BACKOUT) [SEQNUM(n)]"),
+        form("RESUME", "QMGR", Cluster(ClusterAction::Resume), " CLUSTER(name) | CLUSNL(name)"),
         form("START", "CHANNEL", StartChannel, IGNSTATE),
         form("START", "LISTENER", StartListener, IGNSTATE),
         form("STOP", "CHANNEL", StopChannel, "(name) [MODE(QUIESCE | FORCE | TERMINATE)] [STATUS(STOPPED | INACTIVE)] [IGNSTATE(YES)]"),
         form("STOP", "LISTENER", StopListener, IGNSTATE),
+        form("SUSPEND", "QMGR", Cluster(ClusterAction::Suspend), " CLUSTER(name) | CLUSNL(name) [MODE(QUIESCE | FORCE)]"),
     ]
 };
 
@@ -121,6 +131,7 @@ const NOUN_SYNONYMS: &[(&str, &str)] = &[
     ("PRO", "PROCESS"),
     ("Q", "QUEUE"),
     ("QA", "QALIAS"),
+    ("QC", "QCLUSTER"),
     ("QL", "QLOCAL"),
     ("QM", "QMODEL"),
     ("QR", "QREMOTE"),
@@ -128,13 +139,13 @@ const NOUN_SYNONYMS: &[(&str, &str)] = &[
     ("SEC", "SECURITY"),
 ];
 
-const VERBS_NOT_OFFERED: &[&str] = &["PING", "PURGE", "REFRESH", "RESUME", "SET", "SUSPEND"];
+const VERBS_NOT_OFFERED: &[&str] = &["PING", "PURGE", "SET"];
 
 /// IBM MQ's types that no form takes, and its forms that we lack for a type that we have.
 #[rustfmt::skip]
 const NOT_OFFERED: &[&str] = &[
-    "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "CLUSQMGR", "CLUSTER",
-    "COMMINFO", "CONN", "ENTAUTH", "POLICY", "PUBSUB", "QCLUSTER", "SBSTATUS", "SECURITY",
+    "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "REFRESH QMGR",
+    "COMMINFO", "CONN", "ENTAUTH", "POLICY", "PUBSUB", "SBSTATUS", "SECURITY",
     "SERVICE", "SUB", "SVSTATUS", "TCLUSTER", "TOPIC", "TOPICSTR", "TPSTATUS", "RESET QMGR",
 ];
 

@@ -136,7 +136,11 @@ fn each_mistake_is_named() {
         ("RESOLVE CHL(C)", "1:13: RESOLVE CHANNEL needs ACTION."),
         ("RESOLVE CHL(C) ACTION(BACKOUT) SEQNUM(1)", "1:39: SEQNUM does not go with BACKOUT."),
         ("DEF TOPIC(T)", "1:5: this version does not offer DEFINE TOPIC."),
-        ("SUSPEND QMGR", "1:1: this version does not offer the command SUSPEND."),
+        ("PURGE CHANNEL(A)", "1:1: this version does not offer the command PURGE."),
+        ("SUSPEND QMGR", "1:9: SUSPEND QMGR needs CLUSTER or CLUSNL."),
+        ("RESUME QMGR CLUSTER(A) CLUSNL(B)", "1:31: CLUSTER and CLUSNL do not go together."),
+        ("RESUME QMGR CLUSTR(A)", "1:13: unknown keyword CLUSTR for RESUME QMGR."),
+        ("RESET CLUSTER(A) QMNAME(B)", "1:15: RESET CLUSTER needs ACTION."),
         ("DEF CHL(C) CHLTYPE(MQTT)", "1:20: this version does not offer CHLTYPE(MQTT)."),
     ] {
         let finding = &check_bytes(script)[0];

@@ -25,5 +25,5 @@ pub use config::{
 pub use definition::{Definition, date_and_time};
 pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};
 pub use spelling::{excerpt, suggestion};
-pub use standard::{CLUSTER_TRANSMISSION_MODEL, standard_objects};
+pub use standard::{CLUSTER_TRANSMISSION_MODEL, CLUSTER_TRANSMISSION_PREFIX, standard_objects};
 pub use value::Value;

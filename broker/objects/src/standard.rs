@@ -7,6 +7,8 @@ use crate::{
     table::{DEAD_LETTER_QUEUE, DESCR, LONGEST_MESSAGE, MAX, MAXDEPTH, QUEUE_MAXMSGL},
 };
 
+/// A cluster sender's transmission queue has this name, followed by the channel's.
+pub const CLUSTER_TRANSMISSION_PREFIX: &str = "SYSTEM.CLUSTER.TRANSMIT.";
 pub const CLUSTER_TRANSMISSION_MODEL: &str = "SYSTEM.CLUSTER.TRANSMIT.MODEL.QUEUE";
 
 /// Ordinary queues, to define once when a queue manager is created.

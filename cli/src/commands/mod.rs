@@ -1,5 +1,6 @@
 mod backup;
 mod browse;
+mod cluster;
 mod create;
 mod delete;
 mod demo;
@@ -45,6 +46,8 @@ pub enum Command {
     Restore(restore::Args),
     /// Show queues, channels and backlogs; exit 0 only if it is serving
     Status(status::Args),
+    /// Show a queue manager's clusters: members, reachability and backlogs
+    Cluster(cluster::Args),
     /// Run MQSC commands
     Mqsc(mqsc::Args),
     /// Print the configuration as MQSC
@@ -79,6 +82,7 @@ impl Command {
             Self::Backup(args) => backup::run(args).await,
             Self::Restore(args) => restore::run(args).await,
             Self::Status(args) => status::run(args).await,
+            Self::Cluster(args) => cluster::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,
             Self::Dump(args) => dump::run(args).await,
             Self::Put(args) => put::run(args).await,

@@ -4,7 +4,8 @@
 use ferrymq_cluster::Availability;
 use ferrymq_commit_stream::QueueId;
 use ferrymq_objects::{
-    CLUSTER_TRANSMISSION_MODEL, Config, Definition, Dynamic, Kind, SenderConfig, Value,
+    CLUSTER_TRANSMISSION_MODEL, CLUSTER_TRANSMISSION_PREFIX as QUEUE_PREFIX, Config, Definition,
+    Dynamic, Kind, SenderConfig, Value,
 };
 use ferrymq_proto::{
     ChannelName, Error, Reason,
@@ -13,8 +14,6 @@ use ferrymq_proto::{
 };
 
 use crate::state::State;
-
-const QUEUE_PREFIX: &str = "SYSTEM.CLUSTER.TRANSMIT.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterSender {

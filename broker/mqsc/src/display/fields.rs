@@ -81,12 +81,14 @@ pub(super) fn object_row(object: v1::Object) -> Row {
     row
 }
 
-fn name_keyword(object_type: ObjectType) -> &'static str {
+pub(super) fn name_keyword(object_type: ObjectType) -> &'static str {
     match object_type {
         ObjectType::Qmgr => "QMNAME",
-        ObjectType::Qlocal | ObjectType::Qremote | ObjectType::Qalias | ObjectType::Qmodel => {
-            "QUEUE"
-        }
+        ObjectType::Queue
+        | ObjectType::Qlocal
+        | ObjectType::Qremote
+        | ObjectType::Qalias
+        | ObjectType::Qmodel => "QUEUE",
         other => type_keyword(other),
     }
 }

@@ -12,7 +12,10 @@ use crate::{
     lexer::{Parameter, Word},
 };
 
-#[derive(Debug)]
+/// No command can spell this operator.
+const NAMED: &str = "";
+
+#[derive(Debug, PartialEq)]
 pub(super) struct Filter {
     pub keyword: &'static str,
     operator: &'static str,
@@ -25,6 +28,15 @@ impl Filter {
             keyword,
             operator: "EQ",
             operand: Value::Text(text.to_owned()),
+        }
+    }
+
+    /// `pattern` may be generic. An object whose field is blank does not pass.
+    pub fn like(keyword: &'static str, pattern: String) -> Self {
+        Self {
+            keyword,
+            operator: NAMED,
+            operand: Value::Text(pattern),
         }
     }
 
@@ -64,6 +76,7 @@ impl Filter {
     pub fn passes(&self, row: &Row) -> bool {
         let order = match (row.get(self.keyword), &self.operand) {
             (Some(Value::Text(text)), Value::Text(operand)) => match self.operator {
+                NAMED => return !text.is_empty() && name_matches(operand, text),
                 "LK" => return name_matches(operand, text),
                 "NL" => return !name_matches(operand, text),
                 _ => text.cmp(operand),

@@ -1,5 +1,6 @@
 //! DISPLAY: which objects and fields to show, and their layout.
 
+mod clusters;
 mod fields;
 mod filter;
 mod status;
@@ -45,6 +46,8 @@ pub(crate) struct Query {
     filters: Vec<Filter>,
     /// SAVED: channels that are inactive too.
     saved: bool,
+    /// CLUSINFO: the instances that clusters have, after the local queues.
+    with_instances: bool,
 }
 
 impl Query {
@@ -54,11 +57,39 @@ impl Query {
         pattern: String,
         given: &mut Parameters,
     ) -> Result<Self, Fault> {
-        let (object_type, fields) = match subject {
+        let is_queue =
+            matches!(subject, Subject::Objects(it) if fields::name_keyword(it) == "QUEUE");
+        let mut filters = Vec::from_iter(type_filter(subject, given)?);
+        let subject = match filters.first() {
+            Some(filter) if *filter == Filter::equal("TYPE", "QCLUSTER") => Subject::ClusterQueues,
+            _ => subject,
+        };
+        let with_instances =
+            is_queue && given.bare("CLUSINFO")?.is_some() && subject != Subject::ClusterQueues;
+        let (object_type, mut fields) = match subject {
             Subject::Objects(object_type) => (object_type, fields::of_objects(object_type)),
             _ => (ObjectType::Unspecified, status_fields(subject)),
         };
-        let mut filters = Vec::from_iter(type_filter(subject, given)?);
+        let (further, narrowing): (_, &[_]) = match subject {
+            Subject::ClusterMembers => (clusters::receiver_fields(), &["CLUSTER", "CHANNEL"]),
+            Subject::ClusterQueues => (Vec::new(), &["CLUSTER"]),
+            _ if with_instances => (
+                status_fields(Subject::ClusterQueues),
+                &["CLUSTER", "CLUSNL"],
+            ),
+            _ if is_queue => (Vec::new(), &["CLUSTER", "CLUSNL"]),
+            _ => (Vec::new(), &[]),
+        };
+        for field in further {
+            if fields.iter().all(|known| known.keyword != field.keyword) {
+                fields.push(field);
+            }
+        }
+        for keyword in narrowing {
+            if let Some(written) = given.take_with_values(keyword) {
+                filters.push(Filter::like(keyword, written.into_value()?.text));
+            }
+        }
         let saved =
             subject == Subject::ChannelStatus && given.either("SAVED", "CURRENT")? == Some(true);
         let condition = given
@@ -92,6 +123,7 @@ impl Query {
                 .collect(),
             filters,
             saved,
+            with_instances,
         })
     }
 
@@ -100,6 +132,8 @@ impl Query {
         match self.subject {
             Subject::Objects(object_type) => messages::of_type(object_type).details,
             Subject::ChannelStatus => messages::CHANNEL_STATUS,
+            Subject::ClusterMembers => messages::CLUSTER_MEMBER,
+            Subject::ClusterQueues => messages::QUEUE_DETAILS,
             Subject::ListenerStatus => messages::LISTENER_STATUS,
             Subject::QueueManagerStatus => messages::QUEUE_MANAGER_STATUS,
             Subject::QueueStatus => messages::QUEUE_STATUS,
@@ -131,8 +165,14 @@ impl Query {
                 let r#type = object_type.into();
                 let listed = admin.list_objects(v1::ListObjectsRequest { r#type, name });
                 let objects = answer(listed.await)?.objects;
-                objects.into_iter().map(fields::object_row).collect()
+                let mut rows: Vec<_> = objects.into_iter().map(fields::object_row).collect();
+                if self.with_instances {
+                    rows.extend(clusters::queues(admin, &self.pattern).await?);
+                }
+                rows
             }
+            Subject::ClusterMembers => clusters::members(admin, &name).await?,
+            Subject::ClusterQueues => clusters::queues(admin, &name).await?,
             Subject::ChannelStatus => {
                 let listed = admin.list_channel_status(v1::ListChannelStatusRequest {
                     name,
@@ -182,6 +222,8 @@ impl Query {
         let (reason, what) = match self.subject {
             Subject::ChannelStatus if self.saved => (Reason::CHL_STATUS_NOT_FOUND, "channel"),
             Subject::ChannelStatus => (Reason::CHL_STATUS_NOT_FOUND, "current channel"),
+            Subject::ClusterMembers => (Reason::UNKNOWN_OBJECT_NAME, "known cluster member"),
+            Subject::ClusterQueues => (Reason::UNKNOWN_OBJECT_NAME, "known cluster queue"),
             Subject::ListenerStatus => (Reason::LSTR_STATUS_NOT_FOUND, "running listener"),
             Subject::QueueManagerStatus => (Reason::UNKNOWN_OBJECT_NAME, "queue manager"),
             Subject::QueueStatus => (Reason::UNKNOWN_OBJECT_NAME, Kind::LocalQueue.noun()),
@@ -216,10 +258,14 @@ fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter
         }
         Subject::Objects(queues) => {
             let types = Kind::within(queues).map(Kind::object_type);
-            ("TYPE", types.map(type_keyword).collect())
+            let instances = (queues == ObjectType::Queue).then_some("QCLUSTER");
+            ("TYPE", types.map(type_keyword).chain(instances).collect())
         }
         Subject::QueueStatus => ("TYPE", vec!["QUEUE"]),
-        Subject::ListenerStatus | Subject::QueueManagerStatus => return Ok(None),
+        Subject::ClusterQueues => ("TYPE", vec!["QCLUSTER"]),
+        Subject::ClusterMembers | Subject::ListenerStatus | Subject::QueueManagerStatus => {
+            return Ok(None);
+        }
     };
     let written = given.take_with_values(keyword);
     let Some(written) = written.or_else(|| given.take_with_values("TYPE")) else {
@@ -230,7 +276,7 @@ fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter
     if text == "ALL" {
         return Ok(None);
     }
-    if ["HANDLE", "QCLUSTER"].contains(&text.as_str()) {
+    if text == "HANDLE" {
         let remedy = format!("Use {}.", choices.join(" or "));
         return Err(Fault::not_offered(&span, &format!("TYPE({text})"), remedy));
     }

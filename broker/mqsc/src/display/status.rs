@@ -19,7 +19,7 @@ pub(super) struct StatusField<T> {
     help: &'static str,
 }
 
-enum Read<T> {
+pub(super) enum Read<T> {
     Text(fn(&T) -> String),
     /// Left out when there is nothing to say.
     Note(fn(&T) -> Option<String>),
@@ -115,6 +115,14 @@ pub(crate) fn status_fields(subject: Subject) -> Vec<Field> {
     match subject {
         Subject::Objects(_) => Vec::new(),
         Subject::ChannelStatus => CHANNEL.iter().map(StatusField::describe).collect(),
+        Subject::ClusterMembers => super::clusters::MEMBER
+            .iter()
+            .map(StatusField::describe)
+            .collect(),
+        Subject::ClusterQueues => super::clusters::QUEUE
+            .iter()
+            .map(StatusField::describe)
+            .collect(),
         Subject::ListenerStatus => LISTENER.iter().map(StatusField::describe).collect(),
         Subject::QueueManagerStatus => QUEUE_MANAGER.iter().map(StatusField::describe).collect(),
         Subject::QueueStatus => QUEUE.iter().map(StatusField::describe).collect(),
@@ -160,7 +168,7 @@ impl<T> StatusField<T> {
     }
 }
 
-const fn field<T>(
+pub(super) const fn field<T>(
     keyword: &'static str,
     shown: Shown,
     read: Read<T>,
@@ -180,7 +188,7 @@ fn moment(micros: Option<u64>) -> (String, String) {
     moment.map(date_and_time).unwrap_or_default()
 }
 
-fn yes_or_no(yes: bool) -> String {
+pub(super) fn yes_or_no(yes: bool) -> String {
     if yes { "YES" } else { "NO" }.to_owned()
 }
 
@@ -189,6 +197,6 @@ fn incomplete_group(group: &v1::IncompleteGroup) -> String {
     format!("{id}: {} here for {seconds} s", group.messages)
 }
 
-fn problem(wire: &Option<v1::Error>) -> Option<String> {
+pub(super) fn problem(wire: &Option<v1::Error>) -> Option<String> {
     wire.clone().map(|wire| Error::from_wire(wire).to_string())
 }

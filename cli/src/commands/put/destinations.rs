@@ -1,8 +1,8 @@
 //! One queue, or a distribution list whose messages must reach every destination or none.
 
 use ferrymq_client::{
-    Connection, Destination, DestinationResults, DistributionList, Error, ListError, Message, Put,
-    PutReceipt, Queue, Reason,
+    Bind, Connection, Destination, DestinationResults, DistributionList, Error, ListError, Message,
+    Open, OpenList, Put, PutReceipt, Queue, Reason,
 };
 
 pub enum Destinations<'a> {
@@ -16,11 +16,19 @@ pub enum Receipt<'a> {
 }
 
 impl<'a> Destinations<'a> {
-    pub async fn open(connection: &Connection, names: &'a [Destination]) -> Result<Self, Error> {
+    pub async fn open(
+        connection: &Connection,
+        names: &'a [Destination],
+        bind: Option<Bind>,
+    ) -> Result<Self, Error> {
         if let [name] = names {
-            return connection.open(name).for_output().await.map(Self::One);
+            let open = connection.open(name).for_output();
+            return bind.into_iter().fold(open, Open::bind).await.map(Self::One);
         }
-        let opened = connection.open_list(names).await;
+        let opened = bind
+            .into_iter()
+            .fold(connection.open_list(names), OpenList::bind)
+            .await;
         let list = opened.map_err(|failure| explain(names, failure))?;
         check(names, list.destinations())?;
         Ok(Self::List(list, names))

@@ -12,7 +12,9 @@ use std::{
     time::Duration,
 };
 
-use ferrymq_client::{Connection, Descriptor, Destination, Error, Message, MessageFlags, Reason};
+use ferrymq_client::{
+    Bind, Connection, Descriptor, Destination, Error, Message, MessageFlags, Reason,
+};
 use ferrymq_proto::MAX_BODY_BYTES;
 use tokio::time::timeout;
 
@@ -39,6 +41,7 @@ Examples:
   ferry put QM1 ORDERS@QM2 --echo < orders.txt > accepted.txt
   ferry put QM1 ORDERS --batch 100 --priority 7 < orders.txt
   ferry put QM1 PRICES PRICES@QM2 PRICES@QM3 < prices.txt
+  ferry put QM1 WORK --bind not-fixed < jobs.txt
   ferry put QM1 FILES@QM2 --segment --file backup.tar --property name=backup.tar
   ferry put QM1 ORDERS@QM2 --group --report coa,exception --reply-to RECEIPTS < order.txt";
 
@@ -65,13 +68,31 @@ pub struct Args {
     /// Make all the input one group
     #[arg(long)]
     group: bool,
+    /// When a cluster queue's instance is chosen [default: the queue's DEFBIND]
+    #[arg(long, value_name = "WHEN")]
+    bind: Option<Binding>,
     #[command(flatten)]
     fields: descriptor::Fields,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Binding {
+    /// Once, for all the input
+    Open,
+    /// For each message
+    NotFixed,
+    /// For each group
+    Group,
+}
+
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let connection = args.target.connect().await?;
-    let to = Destinations::open(&connection, &args.destinations).await?;
+    let bind = args.bind.map(|binding| match binding {
+        Binding::Open => Bind::Open,
+        Binding::NotFixed => Bind::NotFixed,
+        Binding::Group => Bind::Group,
+    });
+    let to = Destinations::open(&connection, &args.destinations, bind).await?;
     let count = match &args.file {
         Some(path) => args.put_file(&connection, &to, path).await.map(|()| 1)?,
         None => match args.put_lines(&connection, &to).await? {
