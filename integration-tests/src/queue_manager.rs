@@ -22,6 +22,7 @@ pub struct QueueManager {
     name: String,
     port: Port,
     root: Root,
+    launcher: Vec<String>,
 }
 
 /// Input for `ferry put`, and what `ferry get` should then print.
@@ -46,6 +47,7 @@ impl QueueManager {
             name: name.to_owned(),
             port,
             root,
+            launcher: Vec::new(),
         }
     }
 
@@ -73,6 +75,11 @@ impl QueueManager {
         self.connect_options().connect().await.unwrap()
     }
 
+    /// From now on, its process is started by this command, which must `exec` it.
+    pub fn launch_through(&mut self, launcher: Vec<String>) {
+        self.launcher = launcher;
+    }
+
     /// Starts its process, without waiting for it to serve.
     pub fn spawn(&mut self, options: &[&str]) {
         assert!(self.process.is_none(), "{} is running", self.name);
@@ -80,7 +87,7 @@ impl QueueManager {
             .append(true)
             .create(true)
             .open(self.log_path());
-        let mut command = self.root.command();
+        let mut command = self.root.command_through(&self.launcher);
         command.args(["run", &self.name]).args(options);
         command
             .stdin(Stdio::null())

@@ -69,7 +69,14 @@ impl Root {
 
     /// `ferry` in this data root, with none of the user's own settings but FERRY_LOG.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(binary::path());
+        self.command_through(&[])
+    }
+
+    /// The same, as the last argument of `launcher`.
+    pub fn command_through(&self, launcher: &[String]) -> Command {
+        let mut words = launcher.iter().map(Path::new).chain([binary::path()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         for (name, _) in env::vars_os() {
             if name.to_string_lossy().starts_with("FERRY_") && name != "FERRY_LOG" {
                 command.env_remove(name);
