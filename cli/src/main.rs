@@ -1,6 +1,7 @@
 //! The `ferry` command.
 
 mod commands;
+mod link;
 mod logging;
 mod output;
 mod progress;

@@ -68,3 +68,6 @@ pub mod cluster {
         tonic::include_proto!("ferrymq.cluster.v1");
     }
 }
+
+/// How much data PING CHANNEL can have echoed.
+pub const PING_BYTES: std::ops::RangeInclusive<u32> = 16..=32_768;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use ferrymq_objects::{Attribute, Domain, Kind, Role, Value};
 use ferrymq_proto::{
     Reason,
-    v1::{self, ObjectType, ResolveAction},
+    v1::{self, ObjectType},
 };
 
 use crate::{
-    Statement,
+    Statement, channels,
     clusters::{ClusterAction, ClusterRequest},
     display::Query,
     fault::{Fault, Span},
@@ -40,6 +40,7 @@ pub(crate) enum Request {
     StopChannel(v1::StopChannelRequest),
     ResetChannel(v1::ResetChannelRequest),
     ResolveChannel(v1::ResolveChannelRequest),
+    PingChannel(v1::PingChannelRequest),
     StartListener(v1::StartListenerRequest),
     StopListener(v1::StopListenerRequest),
     Cluster(ClusterRequest),
@@ -106,6 +107,7 @@ fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
         | Action::StopChannel
         | Action::ResetChannel
         | Action::ResolveChannel
+        | Action::PingChannel
         | Action::Display(Subject::ChannelStatus) => ObjectType::Channel,
     };
     let displays = matches!(form.action, Action::Display(_));
@@ -169,24 +171,18 @@ fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fa
         }
         Action::ClearQueue => Request::ClearQueue(v1::ClearQueueRequest { name }),
         Action::StartChannel => Request::StartChannel(v1::StartChannelRequest { name }),
-        Action::StopChannel => {
-            given.refuse_not_offered(&["CONNAME", "QMNAME"], &owner)?;
-            let mode = given.choice("MODE", &["QUIESCE", "FORCE", "TERMINATE"])?;
-            Request::StopChannel(v1::StopChannelRequest {
-                name,
-                force: mode.is_some_and(|mode| mode != "QUIESCE"),
-                inactive: given.choice("STATUS", &["STOPPED", "INACTIVE"])? == Some("INACTIVE"),
-                ..Default::default()
-            })
-        }
+        Action::StopChannel => Request::StopChannel(channels::stop(name, given)?),
         Action::ResetChannel => Request::ResetChannel(v1::ResetChannelRequest {
             name,
             sequence_number: given.number("SEQNUM", 1)?.map_or(1, |(number, _)| number),
         }),
-        Action::ResolveChannel => Request::ResolveChannel(resolve(name, &span, &owner, given)?),
         Action::Cluster(action) => {
             Request::Cluster(ClusterRequest::parse(action, name, &span, &owner, given)?)
         }
+        Action::ResolveChannel => {
+            Request::ResolveChannel(channels::resolve(name, &span, &owner, given)?)
+        }
+        Action::PingChannel => Request::PingChannel(channels::ping(name, given)?),
         Action::StartListener => Request::StartListener(v1::StartListenerRequest { name }),
         Action::StopListener => Request::StopListener(v1::StopListenerRequest { name }),
     };
@@ -269,38 +265,4 @@ fn list(attribute: &Attribute, written: Parameter) -> Result<Value, Fault> {
         items.push(item.text);
     }
     accept(Value::List(items), &span)
-}
-
-fn resolve(
-    name: String,
-    span: &Span,
-    owner: &str,
-    given: &mut Parameters,
-) -> Result<v1::ResolveChannelRequest, Fault> {
-    let action = given.choice("ACTION", &["COMMIT", "BACKOUT"])?;
-    let last = given.number("SEQNUM", 0)?;
-    given.finish(owner)?;
-    let action = match (action, &last) {
-        (Some("COMMIT"), _) => ResolveAction::Commit,
-        (Some(_), None) => ResolveAction::Backout,
-        (Some(_), Some((_, span))) => {
-            let remedy = "Use ACTION(COMMIT) SEQNUM(n) to delete up to n and send the rest again.";
-            return Err(Fault::syntax(
-                span,
-                "SEQNUM does not go with BACKOUT",
-                remedy,
-            ));
-        }
-        (None, _) => {
-            let remedy =
-                "Add ACTION(COMMIT) if the partner has the messages, else ACTION(BACKOUT).";
-            let cause = format!("{owner} needs ACTION");
-            return Err(Fault::because(Reason::PARM_MISSING, span, cause, remedy));
-        }
-    };
-    Ok(v1::ResolveChannelRequest {
-        name,
-        action: action.into(),
-        sequence_number: last.map(|(number, _)| number),
-    })
 }

@@ -6,6 +6,7 @@ use ferrymq_proto::{
 use tonic::{Response, Status, transport::Channel};
 
 use crate::{
+    channels,
     command::{Command, Request},
     messages::{self, line},
 };
@@ -76,10 +77,20 @@ impl Request {
             Self::StopChannel(request) => done(admin.stop_channel(request.clone()).await),
             Self::ResetChannel(request) => done(admin.reset_channel(request.clone()).await),
             Self::ResolveChannel(request) => {
-                let response = answer(admin.resolve_channel(request.clone()).await)?;
+                let request = channels::unwrap_seqnum(admin, request.clone()).await?;
+                let response = answer(admin.resolve_channel(request).await)?;
                 Ok(Reply::Noted(format!(
                     "Messages deleted: {}. Returned to the transmission queue: {}.",
                     response.deleted, response.returned
+                )))
+            }
+            Self::PingChannel(request) => {
+                let echo = answer(admin.ping_channel(request.clone()).await)?;
+                Ok(Reply::Noted(format!(
+                    "{} answered over {} in {:.1} ms.",
+                    echo.partner,
+                    echo.transport().keyword(),
+                    echo.round_trip_us as f64 / 1000.0
                 )))
             }
             Self::StartListener(request) => {
@@ -103,6 +114,7 @@ impl Request {
             Self::StopChannel(_) => CHANNEL_STOPPING,
             Self::ResetChannel(_) => CHANNEL_RESET,
             Self::ResolveChannel(_) => CHANNEL_RESOLVED,
+            Self::PingChannel(_) => CHANNEL_PINGED,
             Self::StartListener(_) => LISTENER_STARTING,
             Self::StopListener(_) => LISTENER_STOPPING,
             Self::Cluster(request) => request.success(),

@@ -4,6 +4,7 @@
 //! parses each statement, runs it, and words the result as `runmqsc` does.
 
 mod assembler;
+mod channels;
 mod clusters;
 mod command;
 mod display;

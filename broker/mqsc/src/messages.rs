@@ -29,6 +29,7 @@ messages! {
     CHANNEL_CHANGED "AMQ8016I" "FerryMQ channel changed.";
     CHANNEL_STARTING "AMQ8018I" "Start FerryMQ channel accepted." "Follow it with DISPLAY CHSTATUS.";
     CHANNEL_STOPPING "AMQ8019I" "Stop FerryMQ channel accepted." "Follow it with DISPLAY CHSTATUS.";
+    CHANNEL_PINGED "AMQ8020I" "Ping FerryMQ channel complete.";
     LISTENER_STARTING "AMQ8021I" "Request to start FerryMQ listener accepted.";
     QUEUE_CLEARED "AMQ8022I" "FerryMQ queue cleared.";
     CHANNEL_RESET "AMQ8023I" "FerryMQ channel reset.";

@@ -21,6 +21,7 @@ pub(crate) enum Action {
     StopChannel,
     ResetChannel,
     ResolveChannel,
+    PingChannel,
     StartListener,
     StopListener,
     Cluster(ClusterAction),
@@ -102,6 +103,7 @@ pub(crate) const FORMS: &[Form] = {
         form("DISPLAY", "QREMOTE", Display(Objects(Qremote)), DISPLAY),
         form("DISPLAY", "QSTATUS", Display(QueueStatus), DISPLAY),
         form("DISPLAY", "QUEUE", Display(Objects(Queue)), "(generic name) [TYPE(type)] [CLUSINFO] [CLUSTER(generic name)] [WHERE(...)] [ALL | keywords]"),
+        form("PING", "CHANNEL", PingChannel, "(name) [DATALEN(n)]"),
         form("REFRESH", "CLUSTER", Cluster(ClusterAction::Refresh), "(name | *) [REPOS(YES)]"),
         form("RESET", "CHANNEL", ResetChannel, "(name) [SEQNUM(n)]"),
         form("RESET", "CLUSTER", Cluster(ClusterAction::Reset), "(name) QMNAME(name) | QMID(id) ACTION(FORCEREMOVE) [QUEUES(YES)]"),
@@ -109,7 +111,7 @@ pub(crate) const FORMS: &[Form] = {
         form("RESUME", "QMGR", Cluster(ClusterAction::Resume), " CLUSTER(name) | CLUSNL(name)"),
         form("START", "CHANNEL", StartChannel, IGNSTATE),
         form("START", "LISTENER", StartListener, IGNSTATE),
-        form("STOP", "CHANNEL", StopChannel, "(name) [MODE(QUIESCE | FORCE | TERMINATE)] [STATUS(STOPPED | INACTIVE)] [IGNSTATE(YES)]"),
+        form("STOP", "CHANNEL", StopChannel, "(name) [MODE(QUIESCE | FORCE | TERMINATE)] [STATUS(STOPPED | INACTIVE)] [CONNAME(address)] [QMNAME(name)] [IGNSTATE(YES)]"),
         form("STOP", "LISTENER", StopListener, IGNSTATE),
         form("SUSPEND", "QMGR", Cluster(ClusterAction::Suspend), " CLUSTER(name) | CLUSNL(name) [MODE(QUIESCE | FORCE)]"),
     ]
@@ -139,14 +141,14 @@ const NOUN_SYNONYMS: &[(&str, &str)] = &[
     ("SEC", "SECURITY"),
 ];
 
-const VERBS_NOT_OFFERED: &[&str] = &["PING", "PURGE", "SET"];
+const VERBS_NOT_OFFERED: &[&str] = &["PURGE", "SET"];
 
 /// IBM MQ's types that no form takes, and its forms that we lack for a type that we have.
 #[rustfmt::skip]
 const NOT_OFFERED: &[&str] = &[
-    "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "REFRESH QMGR",
-    "COMMINFO", "CONN", "ENTAUTH", "POLICY", "PUBSUB", "SBSTATUS", "SECURITY",
-    "SERVICE", "SUB", "SVSTATUS", "TCLUSTER", "TOPIC", "TOPICSTR", "TPSTATUS", "RESET QMGR",
+    "APSTATUS", "AUTHINFO", "AUTHREC", "AUTHSERV", "CHINIT", "CHLAUTH", "COMMINFO", "CONN",
+    "ENTAUTH", "POLICY", "PUBSUB", "SBSTATUS", "SECURITY", "SERVICE", "SUB", "SVSTATUS",
+    "TCLUSTER", "TOPIC", "TOPICSTR", "TPSTATUS", "PING QMGR", "REFRESH QMGR", "RESET QMGR",
 ];
 
 /// The form that a command's first two keywords name.

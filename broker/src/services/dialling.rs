@@ -3,11 +3,10 @@
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use ferrymq_channel_agent::{Site, Token};
-use ferrymq_proto::{ChannelName, Destination, Error, Reason, Timestamp, v1};
+use ferrymq_proto::{ChannelName, Destination, Error, PING_BYTES, Reason, Timestamp, v1};
 
 use crate::runner::EngineHandle;
 
-const PING_BYTES: RangeInclusive<u32> = 16..=32_768;
 const TRACE_TIME: Duration = Duration::from_secs(15);
 const LONGEST_TRACE_MS: u32 = 60_000;
 const TRACE_POLL: Duration = Duration::from_millis(5);

@@ -11,9 +11,11 @@ mod indoubt;
 mod ini;
 mod list;
 mod mqsc;
+mod pair;
 mod put;
 mod reason;
 mod restore;
+mod route;
 mod run;
 mod start;
 mod status;
@@ -52,6 +54,10 @@ pub enum Command {
     Mqsc(mqsc::Args),
     /// Print the configuration as MQSC
     Dump(dump::Args),
+    /// Link with a queue manager in another data root, by a one-time token
+    Pair(pair::Args),
+    /// Trace a message's path hop by hop; exit 0 only if it would arrive
+    Route(route::Args),
     /// Put each line of standard input as a message
     Put(put::Args),
     /// Print and remove a queue's messages
@@ -85,6 +91,8 @@ impl Command {
             Self::Cluster(args) => cluster::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,
             Self::Dump(args) => dump::run(args).await,
+            Self::Pair(args) => pair::run(args).await,
+            Self::Route(args) => route::run(args).await,
             Self::Put(args) => put::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Browse(args) => browse::run(args).await,

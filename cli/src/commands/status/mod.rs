@@ -7,6 +7,7 @@ use ferrymq_proto::{Error, Reason, Timestamp, v1};
 use serde_json::{Value, json};
 
 use crate::{
+    link,
     output::{self, age, counted, plain, table},
     target::{self, Target, answer},
 };
@@ -125,12 +126,16 @@ impl Status {
 
         let channels = self.channels.iter().filter(|it| !clients::is_client(it));
         let channels = channels.map(|channel| {
+            let [transport, round_trip, loss] = link::cells(channel.link.as_ref());
             [
                 plain(&channel.name),
                 plain(&channel.channel_type),
                 channel_state(channel).to_owned(),
                 plain(&channel.partner),
                 plain(&channel.connection_name),
+                transport,
+                round_trip,
+                loss,
                 channel.messages.to_string(),
                 channel.in_doubt.to_string(),
                 channel.dead_letters.to_string(),
@@ -142,6 +147,9 @@ impl Status {
             "STATE",
             "PARTNER",
             "ADDRESS",
+            "TRANSPORT",
+            "ROUND TRIP",
+            "LOSS",
             "MESSAGES",
             "IN DOUBT",
             "DEAD LETTERS",
@@ -239,6 +247,7 @@ impl Status {
                 "state": channel_state(channel),
                 "partner": channel.partner,
                 "connection_name": channel.connection_name,
+                "link": channel.link.as_ref().map(link::to_json),
                 "application": channel.application,
                 "user": channel.user,
                 "start_time": channel.start_time_us.map(output::time_json),
