@@ -34,6 +34,7 @@ pub struct HeldMember {
     pub removal: Removal,
     pub vouched: bool,
     pub overruled: Option<Epoch>,
+    pub witnesses: Vec<Epoch>,
 }
 
 pub struct HeldObject {
@@ -111,6 +112,13 @@ impl Table {
             }
         }
         self.members.insert(name, held);
+    }
+
+    pub fn set_witnesses(&mut self, name: &str, witnesses: Vec<Epoch>) {
+        if let Some(held) = self.members.get_mut(name) {
+            held.witnesses = witnesses;
+            self.dirty.insert(Key::new(Kind::Member, name, None));
+        }
     }
 
     pub fn remove_member(&mut self, name: &str) {

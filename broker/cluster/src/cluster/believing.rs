@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use ferrymq_proto::{
-    ChannelName,
-    cluster::v1::{Hello, Session, envelope::Body},
+    ChannelName, Timestamp,
+    cluster::v1::{Epoch, Hello, ManualSender, Refusal, Session, envelope::Body},
     link::Partner,
 };
 
 use super::Cluster;
 use crate::{
-    limits::{DAY, HELLO_RETRY},
+    limits::{CHECK_IN, DAY, HELLO_RETRY},
     output::Context,
     records::member_subject,
+    table::HeldMember,
 };
 
 /// How many full repositories a partial one publishes to and subscribes at.
@@ -63,7 +64,9 @@ impl Cluster {
             }
         }
         for sender in self.standing.manual_senders.values_mut() {
-            sender.answered &= believed.contains(&sender.partner);
+            if !believed.contains(&sender.partner) {
+                lose_contact(sender);
+            }
         }
         if !believed.iter().eq(&self.standing.repositories) {
             for name in self.standing.repositories.clone() {
@@ -128,24 +131,64 @@ impl Cluster {
         }
     }
 
+    /// Hellos go on once they are answered. A repository that has lost our record, or taken a dead
+    /// epoch for ours, may have no address to tell us at.
     pub(super) fn say_hello(&mut self, context: &mut Context) {
-        let own = self.own().bytes.clone();
+        let check_in = self.next_check_in(context.now);
+        let (mut channels, mut checks_in) = (BTreeSet::new(), false);
         for (channel, sender) in &mut self.standing.manual_senders {
-            if sender.answered || context.now.as_micros() < sender.hello_at {
+            if context.now.as_micros() < sender.hello_at {
                 continue;
             }
-            let wait = (HELLO_RETRY * (1 << sender.hellos.min(16))).min(DAY);
-            sender.hellos = sender.hellos.saturating_add(1);
-            sender.hello_at = context.now.plus(wait).as_micros();
-            if let Ok(channel) = channel.parse() {
-                context.send(
-                    &self.name,
-                    own.clone(),
-                    ("", &channel),
-                    Body::Hello(Hello {}),
-                );
+            channels.insert(channel.clone());
+            if sender.answered {
+                (sender.hello_at, checks_in) = (check_in, true);
+            } else {
+                let wait = (HELLO_RETRY * (1 << sender.hellos.min(16))).min(DAY);
+                sender.hellos = sender.hellos.saturating_add(1);
+                sender.hello_at = context.now.plus(wait).as_micros();
             }
         }
+        if checks_in {
+            let sessions = self.standing.sessions.values();
+            channels.extend(sessions.map(|session| session.channel.clone()));
+        }
+        for channel in channels.iter().filter_map(|channel| channel.parse().ok()) {
+            self.send(("", &channel), Body::Hello(Hello {}), context);
+        }
+    }
+
+    pub(super) fn note_answer(&mut self, from: &str, refusal: Option<Refusal>, now: Timestamp) {
+        let check_in = self.next_check_in(now);
+        let senders = self.standing.manual_senders.values_mut();
+        for sender in senders.filter(|sender| sender.partner == from) {
+            sender.refusal = refusal;
+            if refusal.is_some() {
+                lose_contact(sender);
+            } else if !sender.answered {
+                (sender.answered, sender.hellos, sender.hello_at) = (true, 0, check_in);
+            }
+        }
+    }
+
+    /// Notes that a full repository, in the epoch `witness`, holds that epoch of a member.
+    pub(super) fn note_witness(&mut self, name: &str, epoch: Epoch, witness: Epoch) {
+        if !self.is_full()
+            && let Some(held) = self.table.member(name)
+            && held.record.epoch == epoch
+            && !held.witnesses.contains(&witness)
+        {
+            let witnesses = self.current_witnesses(held).chain([witness]).collect();
+            self.table.set_witnesses(name, witnesses);
+        }
+    }
+
+    /// Whether a partial repository takes a lower epoch from a full one. A member outbids only
+    /// what the full ones hold, so a dead epoch that none of them remembers would stay for good.
+    pub(super) fn gives_way(&self, held: &HeldMember, lower: Epoch) -> bool {
+        !self.is_full()
+            && held.record.replaces != Some(lower)
+            && self.current_witnesses(held).next().is_none()
     }
 
     /// Has everything sent again.
@@ -156,6 +199,20 @@ impl Cluster {
         for sender in self.standing.manual_senders.values_mut() {
             (sender.answered, sender.hellos, sender.hello_at) = (false, 0, 0);
         }
+    }
+
+    /// Within one epoch of its own, a full repository never goes back to a member's lower one.
+    fn current_witnesses(&self, held: &HeldMember) -> impl Iterator<Item = Epoch> {
+        let repositories = self.standing.repositories.iter();
+        repositories
+            .filter_map(|name| Some(self.table.member(name)?.record.epoch))
+            .filter(|epoch| held.witnesses.contains(epoch))
+    }
+
+    /// Dead epochs mostly turn up while ours is young, so the wait grows with its age.
+    fn next_check_in(&self, now: Timestamp) -> u64 {
+        let age = now.since(Timestamp::from_micros(self.own().epoch.began));
+        now.plus(age.clamp(CHECK_IN, DAY)).as_micros()
     }
 
     fn start_request(&mut self, repository: &str) -> u64 {
@@ -177,5 +234,11 @@ impl Cluster {
             .map(|sender| &sender.partner);
         let distinct: BTreeSet<_> = partners.filter(|name| !name.is_empty()).collect();
         distinct.into_iter().cloned().collect()
+    }
+}
+
+fn lose_contact(sender: &mut ManualSender) {
+    if sender.answered {
+        (sender.answered, sender.hello_at) = (false, 0);
     }
 }

@@ -101,9 +101,7 @@ impl Cluster {
 
     pub fn deadline(&self) -> Timestamp {
         let senders = self.standing.manual_senders.values();
-        let hellos = senders
-            .filter(|sender| !sender.answered)
-            .map(|sender| sender.hello_at);
+        let hellos = senders.map(|sender| sender.hello_at);
         let bid = self.standing.rival.map(|_| self.next_bid_at().as_micros());
         let others = hellos.chain(bid).filter(|_| self.is_joined());
         Timestamp::from_micros(others.fold(self.standing.renew_at, u64::min))

@@ -257,6 +257,7 @@ impl Cluster {
             removal: Removal::None,
             vouched: true,
             overruled: None,
+            witnesses: Vec::new(),
         });
     }
 

@@ -100,6 +100,7 @@ impl Received {
                             removal,
                             vouched: true,
                             overruled: None,
+                            witnesses: Vec::new(),
                         },
                         objects: objects.collect::<Result<_, Error>>()?,
                     });
@@ -136,7 +137,7 @@ impl Cluster {
         let from = received.from.as_str();
         let wants_repository = received.wants_repository();
         if let Some(Body::Refusal(refusal)) = received.body {
-            self.note_answer(from, Some(refusal));
+            self.note_answer(from, Some(refusal), context.now);
         }
         let Some(member) = received.member else {
             return Ok(());
@@ -177,7 +178,7 @@ impl Cluster {
                 self.serve(from, &request, context)?;
             }
             Some(Body::Report(report)) if speaks_as_repository => {
-                self.accept_report(from, &report, received.bundles, context)?;
+                self.accept_report(&member, &report, received.bundles, context)?;
             }
             Some(Body::Report(_)) if !received.bundles.is_empty() && member.repository => {
                 let cause = format!(
@@ -217,7 +218,9 @@ impl Cluster {
                 Some(Body::Report(report)) => report.overrules,
                 _ => None,
             };
-            if overrules == Some(epoch) && !self.is_full() && self.named.contains(name) {
+            // A repository that speaks for itself is alive, whatever another says of it later.
+            let prevails = overrules == Some(epoch) || member.epoch > epoch;
+            if prevails && !self.is_full() && self.named.contains(name) {
                 overruled = Some(epoch);
             } else if held.replaces == Some(member.epoch) && twin {
                 let cause = format!(
@@ -246,6 +249,7 @@ impl Cluster {
             removal: Removal::None,
             vouched: self.is_full(),
             overruled,
+            witnesses: Vec::new(),
         };
         self.accept_member(arrived, name, context)?;
         // A greeting is a use, and keeps the way back open.
@@ -301,11 +305,12 @@ impl Cluster {
 
     fn accept_report(
         &mut self,
-        from: &str,
+        repository: &MemberRecord,
         report: &Report,
         bundles: Vec<Bundle>,
         context: &mut Context,
     ) -> Result<(), Error> {
+        let from = repository.name();
         for Bundle {
             member,
             mut objects,
@@ -322,6 +327,10 @@ impl Cluster {
                 continue;
             }
             self.accept_member(member, from, context)?;
+            // A dead epoch of a repository must not be its own witness.
+            if owner != from {
+                self.note_witness(&owner, epoch, repository.epoch);
+            }
             let keeps_objects = |held: &HeldMember| held.record.epoch == epoch && has_objects(held);
             if self.table.member(&owner).is_some_and(keeps_objects) {
                 for (object, published) in objects {
@@ -331,7 +340,7 @@ impl Cluster {
         }
         // What was said to our old self answers nothing that we asked.
         if report.addressee == Some(self.own().epoch) {
-            self.note_answer(from, None);
+            self.note_answer(from, None, context.now);
             for subject in &report.answered {
                 context.changed |= self.set_answered(subject, true);
             }
@@ -366,6 +375,7 @@ impl Cluster {
             let removal = new.removal.max(old.removal);
             if new.record.version > old.record.version {
                 (new.vouched, new.overruled) = (vouched, old.overruled);
+                new.witnesses.clone_from(&old.witnesses);
             } else {
                 let vouched = old.vouched || (new.vouched && same_channels);
                 if (removal, vouched) == (old.removal, old.vouched) {
@@ -377,11 +387,14 @@ impl Cluster {
                 };
             }
             new.removal = removal;
-        } else if new.record.epoch > old.record.epoch || new.overruled.is_some() {
+        } else if new.record.epoch > old.record.epoch
+            || new.overruled.is_some()
+            || (source != name && self.gives_way(old, new.record.epoch))
+        {
             (new.vouched, new.overruled) = (vouched, new.overruled.or(old.overruled));
             // The one displaced may be the living one, which must then outbid the other.
             if self.is_full() && old.is_live() && new.record.replaces != Some(old.record.epoch) {
-                self.challenge(&old.record, new.record.epoch, false, context);
+                self.challenge(&old.record, new.record.epoch, source != name, context);
             }
             self.drop_client(&name);
             let lost = self.table.remove_objects_of(&name);
@@ -430,28 +443,18 @@ impl Cluster {
         Ok(())
     }
 
-    fn note_answer(&mut self, from: &str, refusal: Option<Refusal>) {
-        let senders = self.standing.manual_senders.values_mut();
-        for sender in senders.filter(|sender| sender.partner == from) {
-            (sender.answered, sender.refusal) = (refusal.is_none(), refusal);
-            if sender.answered {
-                sender.hellos = 0;
-            }
-        }
-    }
-
     fn challenge(
         &self,
         member: &MemberRecord,
         held: Epoch,
-        is_calling: bool,
+        may_be_alive: bool,
         context: &mut Context,
     ) {
         let outdated = Outdated {
             yours: Some(member.epoch),
             held: Some(held),
         };
-        self.reply(member, Body::Outdated(outdated), is_calling, context);
+        self.reply(member, Body::Outdated(outdated), may_be_alive, context);
     }
 
     fn refuse(&self, member: &MemberRecord, cause: Cause, context: &mut Context) {

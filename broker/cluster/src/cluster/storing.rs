@@ -27,6 +27,7 @@ impl Cluster {
                     published: Timestamp::from_micros(stored.published),
                     vouched: stored.vouched,
                     overruled: stored.overruled,
+                    witnesses: stored.witnesses,
                 });
             }
             Kind::Object => {
@@ -100,6 +101,7 @@ impl Cluster {
                     removal: held.removal.into(),
                     vouched: held.vouched,
                     overruled: held.overruled,
+                    witnesses: held.witnesses.clone(),
                 };
                 stored.encode_to_vec()
             }
