@@ -22,8 +22,9 @@ pub struct Target {
     #[arg(value_name = "QM")]
     pub name: QueueManagerName,
     /// The SVRCONN channel whose limits apply to puts and gets
-    #[arg(long, env = "FERRY_CHANNEL", value_name = "NAME", help_heading = REMOTE)]
-    channel: Option<String>,
+    #[arg(long = "channel", env = "FERRY_CHANNEL", value_name = "NAME")]
+    #[arg(help_heading = REMOTE)]
+    client_channel: Option<String>,
     /// Reach it over TLS, at HOST:PORT or https://HOST:PORT
     #[arg(long, env = "FERRY_URL", help_heading = REMOTE)]
     url: Option<String>,
@@ -52,7 +53,7 @@ impl Target {
         }
         Ok(Self {
             name,
-            channel: None,
+            client_channel: None,
             url: None,
             ca: None,
             cert: None,
@@ -93,7 +94,7 @@ impl Target {
         let options = self
             .options()?
             .client_name(client_name)
-            .channel_name(self.channel.as_deref().unwrap_or_default());
+            .channel_name(self.client_channel.as_deref().unwrap_or_default());
         self.in_time(options.connect()).await
     }
 
