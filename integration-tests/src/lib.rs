@@ -5,7 +5,9 @@
 
 pub mod audit;
 mod binary;
+pub mod cluster;
 mod command;
+pub mod kills;
 pub mod noise;
 pub mod numbered;
 mod port;
@@ -15,6 +17,6 @@ mod wait;
 
 pub use command::{Outcome, Process, run};
 pub use port::Port;
-pub use queue_manager::{QueueManager, json_lines, lines};
+pub use queue_manager::{QueueManager, assert_has, json_lines, lines};
 pub use root::Root;
 pub use wait::{PATIENCE, block_on, wait_for, wait_until};

@@ -1,4 +1,5 @@
 use std::{
+    fmt::Display,
     fs::{self, File},
     ops::Range,
     path::PathBuf,
@@ -36,6 +37,14 @@ pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(parse).collect()
 }
 
+#[track_caller]
+pub fn assert_has(text: impl Display, words: &[&str]) {
+    let text = text.to_string();
+    for word in words {
+        assert!(text.contains(word), "no {word:?} in {text}");
+    }
+}
+
 impl QueueManager {
     pub(crate) fn create(root: Root, name: &str) -> Self {
         let port = Port::claim();
@@ -61,6 +70,11 @@ impl QueueManager {
 
     pub fn port(&self) -> &Port {
         &self.port
+    }
+
+    /// Its listener, as a channel's attribute.
+    pub fn conname(&self) -> String {
+        format!("CONNAME('127.0.0.1({})')", self.port.number())
     }
 
     pub fn process_id(&self) -> u32 {
@@ -149,6 +163,39 @@ impl QueueManager {
         self.ferry("mqsc", &[], script).succeeds()
     }
 
+    /// Asserts that a command fails, and that its answer has these words.
+    #[track_caller]
+    pub fn mqsc_fails(&self, script: &str, words: &[&str]) {
+        let outcome = self.ferry("mqsc", &[], script);
+        assert_eq!(outcome.status.code(), Some(10), "{outcome:#?}");
+        assert_has(&outcome.stdout, words);
+    }
+
+    /// Waits until the answer to a DISPLAY has these words.
+    #[track_caller]
+    pub fn wait_until_shown(&self, command: &str, words: &[&str]) {
+        let what = format!("{command} on {} shows {words:?}", self.name);
+        wait_until(&what, || {
+            let shown = self.ferry("mqsc", &[], command).stdout;
+            words.iter().all(|word| shown.contains(word))
+        });
+    }
+
+    /// Runs `ferry pair VERB NAME ARGUMENTS`.
+    #[track_caller]
+    pub fn pair(&self, verb: &str, arguments: &[&str]) -> Outcome {
+        let arguments = [&["pair", verb, &self.name], arguments].concat();
+        self.root.ferry(&arguments, "")
+    }
+
+    /// Returns the token.
+    #[track_caller]
+    pub fn invite(&self, partner: &str, options: &[&str]) -> String {
+        let address = self.port.address().to_string();
+        let arguments = [&[partner, "--address", &address], options].concat();
+        self.pair("invite", &arguments).succeeds().trim().to_owned()
+    }
+
     #[track_caller]
     pub fn put(&self, destination: &str, lines: &str) {
         self.ferry("put", &[destination], lines).succeeds();
@@ -176,11 +223,11 @@ impl QueueManager {
 
     /// Defines the channel `SELF.PARTNER` at both ends, and its transmission queue `PARTNER`.
     pub fn link_to(&self, partner: &Self) {
-        let (from, to, port) = (&self.name, &partner.name, partner.port.number());
+        let (from, to, conname) = (&self.name, &partner.name, partner.conname());
         partner.mqsc(&format!("DEFINE CHANNEL({from}.{to}) CHLTYPE(RCVR)"));
         self.mqsc(&format!(
             "DEFINE QLOCAL({to}) USAGE(XMITQ)\n\
-             DEFINE CHANNEL({from}.{to}) CHLTYPE(SDR) CONNAME('127.0.0.1({port})') XMITQ({to})\n"
+             DEFINE CHANNEL({from}.{to}) CHLTYPE(SDR) {conname} XMITQ({to})\n"
         ));
     }
 
@@ -196,6 +243,12 @@ impl QueueManager {
     /// For the queue manager named B.
     pub fn define_receiving_end(&self) {
         self.mqsc("DEFINE QLOCAL(ORDERS)\nDEFINE CHANNEL(A.B) CHLTYPE(RCVR)\n");
+    }
+
+    /// For good, so that it can only dial out.
+    pub fn stop_listening(&self) {
+        let listener = "LISTENER(SYSTEM.LISTENER.TCP.1)";
+        self.mqsc(&format!("STOP {listener}\nDELETE {listener}"));
     }
 
     pub fn lift_depth_limit(&self, queue: &str) {
@@ -227,6 +280,13 @@ impl QueueManager {
     #[track_caller]
     pub fn channel(&self, name: &str) -> Value {
         self.status_of("channels", name)
+    }
+
+    #[track_caller]
+    pub fn wait_for_state(&self, channel: &str, state: &str) -> Value {
+        wait_for(&format!("{channel} on {} is {state}", self.name), || {
+            Some(self.channel(channel)).filter(|it| it["state"] == state)
+        })
     }
 
     /// Waits until the channel's status gives this reason, and returns that status.

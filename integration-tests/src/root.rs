@@ -1,5 +1,5 @@
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -29,6 +29,14 @@ impl Root {
     /// `ca.pem`, `admin.pem` or `admin.key`.
     pub fn authority_file(&self, name: &str) -> PathBuf {
         self.path().join("ca").join(name)
+    }
+
+    /// Its queue managers trust the other root's CA too, from their next start.
+    pub fn trust(&self, other: &Self) {
+        let directory = self.authority_file("trusted");
+        fs::create_dir_all(&directory).unwrap();
+        let file = directory.join(other.path().file_name().unwrap());
+        fs::copy(other.authority_file("ca.pem"), file.with_extension("pem")).unwrap();
     }
 
     /// Creates a queue manager that will listen on a free loopback port.

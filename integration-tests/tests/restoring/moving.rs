@@ -1,6 +1,6 @@
 //! A restore into another data root, as after the loss of a machine.
 
-use std::fs;
+
 
 use ferrymq_integration_tests::{Outcome, QueueManager, Root, lines, run};
 use ferrymq_proto::Reason;
@@ -29,9 +29,7 @@ fn a_moved_receiver_goes_on_with_its_old_partner_and_meets_new_ones() {
     c.link_to(&b);
     c.put("ORDERS@B", &lines(20..30));
     c.wait_for_problem("C.B", UNTRUSTED);
-    let trusted = b.root().authority_file("trusted");
-    fs::create_dir(&trusted).unwrap();
-    fs::copy(a.root().authority_file("ca.pem"), trusted.join("old.pem")).unwrap();
+    b.root().trust(a.root());
     c.crash_and_restart();
     assert_eq!(b.receive("ORDERS", 10), lines(20..30));
 

@@ -3,6 +3,7 @@
 mod backlog;
 mod bare_loop;
 mod clients;
+mod cluster;
 mod large_file;
 mod machine;
 mod matching;
@@ -57,6 +58,8 @@ enum Part {
     LargeFile,
     /// Gets by correlation id and of a complete group, on a shallow and a deep queue
     Matching,
+    /// Advertising, failover, and a cluster of 30
+    Cluster,
 }
 
 fn main() -> ExitCode {
@@ -91,6 +94,9 @@ fn run(settings: &Settings) -> Result<bool> {
     if settings.only.is_none_or(|part| part == Part::Matching) {
         met &= matching::run(settings.deep, &directory)?;
     }
+    if settings.only.is_none_or(|part| part == Part::Cluster) {
+ met &= cluster::run(&directory)?;
+}
     Ok(met)
 }
 

@@ -1,0 +1,112 @@
+//! Which instance a message goes to.
+
+use ferrymq_integration_tests::{lines, noise};
+use ferrymq_proto::Reason;
+
+use crate::shop::{Shop, assert_each_once};
+
+#[track_caller]
+fn assert_within_two_percent(shares: [usize; 3], expected: [usize; 3]) {
+    println!("{shares:?}, for {expected:?}");
+    for (share, expected) in shares.into_iter().zip(expected) {
+        assert!(share.abs_diff(expected) * 50 <= expected, "{shares:?}");
+    }
+}
+
+#[test]
+fn messages_are_split_evenly_and_then_by_weight() {
+    let shop = Shop::open("");
+    assert_within_two_percent(shop.split(3000), [1000; 3]);
+
+    for (worker, weight) in [10, 30, 60].into_iter().enumerate() {
+        shop.alter_receiver(worker, &format!("CLWLWGHT({weight})"));
+    }
+    assert_within_two_percent(shop.split(3000), [300, 900, 1800]);
+
+    // Traffic for another queue uses the channel to C too.
+    shop.workers[2].mqsc("DEFINE QLOCAL(OTHER) CLUSTER(SHOP) DEFBIND(NOTFIXED)");
+    shop.producer().wait_for_instances("OTHER", 1);
+    let both = ["WORK", "OTHER", "--bind", "not-fixed", "--batch", "100"];
+    shop.producer().ferry("put", &both, &lines(0..1000)).succeeds();
+    assert_within_two_percent(shop.collect(1000).map(|share| share.lines().count()), [100, 300, 600]);
+}
+
+#[test]
+fn rank_priority_inhibition_and_suspension_narrow_the_choice() {
+    let shop = Shop::open("");
+    let [a, b, c] = &shop.workers;
+    shop.alter_queue(1, "PUT(DISABLED)");
+    assert_eq!(shop.split(60), [30, 0, 30]);
+    shop.alter_queue(1, "PUT(ENABLED)");
+
+    c.mqsc("SUSPEND QMGR CLUSTER(SHOP)");
+    a.wait_for_member("C", "suspended", true);
+    assert_eq!(shop.split(60), [30, 30, 0]);
+    a.put("WORK@C", "by name\n");
+    assert_eq!(c.receive("WORK", 1), "by name\n");
+    c.mqsc("RESUME QMGR CLUSTER(SHOP)");
+    a.wait_for_member("C", "suspended", false);
+
+    a.mqsc("ALTER QLOCAL(WORK) CLWLUSEQ(QMGR)");
+    assert_eq!(shop.split(60), [60, 0, 0]);
+    a.mqsc("ALTER QMGR CLWLUSEQ(ANY)");
+    assert_eq!(shop.split(60), [20, 20, 20]);
+
+    shop.alter_queue(1, "CLWLPRTY(5)");
+    assert_eq!(shop.split(60), [0, 60, 0]);
+    shop.alter_receiver(2, "CLWLPRTY(1)");
+    assert_eq!(shop.split(60), [0, 0, 60]);
+    shop.alter_queue(0, "CLWLRANK(9)");
+    assert_eq!(shop.split(60), [60, 0, 0]);
+    shop.alter_receiver(1, "CLWLRANK(1)");
+    assert_eq!(shop.split(60), [0, 60, 0]);
+
+    b.mqsc("DEFINE QLOCAL(SHUT) CLUSTER(SHOP) PUT(DISABLED)");
+    a.wait_for_instances("SHUT", 1);
+    a.ferry("put", &["SHUT"], "no\n").fails_with(Reason::CLUSTER_PUT_INHIBITED, &["SHUT"]);
+}
+
+#[test]
+fn netprty_chooses_among_the_ways_to_one_member() {
+    let shop = Shop::open("");
+    let [a, b, _] = &shop.workers;
+    b.mqsc(&format!("DEFINE CHANNEL(FAST.B) CHLTYPE(CLUSRCVR) CLUSTER(SHOP) NETPRTY(5) {}", b.conname()));
+    a.wait_for_member("B", "channel", "FAST.B");
+    assert_eq!(shop.split(300), [100; 3]);
+    assert!(a.channel("FAST.B")["messages"].as_u64() >= Some(100));
+}
+
+#[test]
+fn binding_keeps_a_handle_or_a_group_together() {
+    let shop = Shop::open("DEFBIND(OPEN)");
+    let in_order = |shares: [String; 3]| {
+        let mut shares = shares.to_vec();
+        shares.sort();
+        assert_eq!(shares, [0..10, 10..20, 20..30].map(lines));
+    };
+    for options in [&[][..], &["--group", "--bind", "group"]] {
+        for start in [0, 10, 20] {
+            shop.put(start..start + 10, options);
+        }
+        in_order(shop.collect(30));
+    }
+    shop.put(0..30, &["--bind", "group"]);
+    let shares = shop.collect(30);
+    assert_each_once(&shares, 0..30);
+    assert!(shares.iter().all(|share| share.lines().count() == 10), "{shares:?}");
+}
+
+#[test]
+fn the_segments_of_a_message_go_to_one_instance() {
+    let shop = Shop::open("DEFBIND(NOTFIXED)");
+    let file = shop.r1.root().path().join("file");
+    noise::write_file(&file, 3_500_000).unwrap();
+    for _ in 0..3 {
+        let arguments = ["WORK", "--segment", "--file", file.to_str().unwrap()];
+        shop.producer().ferry("put", &arguments, "").succeeds();
+    }
+    for worker in &shop.workers {
+        let whole = worker.described("get", &["WORK", "--complete", "--count", "1", "--wait", "60"]);
+        assert_eq!(whole[0]["length"], 3_500_000);
+    }
+}
