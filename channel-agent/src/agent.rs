@@ -132,8 +132,14 @@ impl Agent {
                 failure,
             ) {
                 (Some(delay), _) => wait = delay.saturating_sub(waited),
-                (None, failure) => {
-                    return failure.map_or(AgentExit::Stopped, AgentExit::RetriesExhausted);
+                (None, None) => return AgentExit::Stopped,
+                (None, Some(failure)) => {
+                    let remedy = format!(
+                        "{} Then run START CHANNEL('{}'), since its retries are used up.",
+                        failure.remedy(),
+                        self.settings.end.channel
+                    );
+                    return AgentExit::RetriesExhausted(failure.with_remedy(remedy));
                 }
             }
             self.report_retries();

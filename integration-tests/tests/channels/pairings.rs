@@ -79,9 +79,11 @@ fn a_sender_calls_back_only_its_own_conname() {
         "DEFINE QLOCAL(ORDERS)\nDEFINE CHANNEL(A.B) CHLTYPE(RQSTR) {}\nSTART CHANNEL(A.B)",
         a.conname()
     ));
-    other.wait_for_problem("A.B", Reason::CHANNEL_PARTNER_CHANGED);
+    let unanswered = other.wait_for_problem("A.B", Reason::HOST_NOT_AVAILABLE);
+    assert_has(unanswered, &["A agreed to call back"]);
     a.put("ORDERS", &lines(0..5));
     assert_eq!(b.receive("ORDERS", 5), lines(0..5));
+    other.wait_for_problem("A.B", Reason::CHANNEL_PARTNER_CHANGED);
     assert_eq!(other.depth("ORDERS"), 0);
 }
 

@@ -39,7 +39,7 @@ fn path(site: &QueueManager, destination: &str) -> Vec<String> {
 
 #[test]
 fn every_kind_of_name_leads_where_its_trace_says() {
-    let [a, b, _c, d] = chain_of_four();
+    let [a, b, c, d] = chain_of_four();
     a.mqsc(
         "DEFINE QREMOTE(FAR) RNAME(ORDERS) RQMNAME(D)\n\
          DEFINE QREMOTE(VIA.B) RNAME(ORDERS) RQMNAME(D) XMITQ(B)\n\
@@ -47,7 +47,7 @@ fn every_kind_of_name_leads_where_its_trace_says() {
          DEFINE QREMOTE(DEPOT) RQMNAME(D) XMITQ(B)",
     );
     b.mqsc("DEFINE QREMOTE(RELAY) RNAME(ORDERS) RQMNAME(D) XMITQ(C)\nDEFINE QREMOTE(OLD) RQMNAME(FORMER) XMITQ(C)");
-    _c.mqsc("DEFINE QREMOTE(FORMER) RQMNAME(FORMER) XMITQ(D)");
+    c.mqsc("DEFINE QREMOTE(FORMER) RQMNAME(FORMER) XMITQ(D)");
     d.mqsc("DEFINE QREMOTE(FORMER) RQMNAME(D)\nDEFINE QALIAS(INBOX) TARGET(ORDERS)");
     for name in [
         "ORDERS@D",

@@ -374,10 +374,10 @@ impl Run {
         (0..2).for_each(|_| self.rig.pass(Duration::from_secs(1000)));
         let before = self.persistent_messages();
         self.crash();
-        assert!(
-            before == self.persistent_messages(),
-            "the store reopened with other queues or messages"
-        );
+        let after = self.persistent_messages();
+        for queue in before.keys().chain(after.keys()) {
+            assert_eq!(before.get(queue), after.get(queue), "{queue} reopened otherwise");
+        }
         let kept = before.values().map(Vec::len).sum();
         assert_eq!(self.rig.store.message_count(), kept);
         kept
