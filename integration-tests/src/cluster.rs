@@ -61,8 +61,13 @@ impl QueueManager {
     #[track_caller]
     pub fn members_named(&self, name: &str) -> Vec<Value> {
         let clusters = self.clusters();
-        let members = clusters.iter().flat_map(|cluster| cluster["members"].as_array().unwrap());
-        members.filter(|member| member["name"] == name).cloned().collect()
+        let members = clusters
+            .iter()
+            .flat_map(|cluster| cluster["members"].as_array().unwrap());
+        members
+            .filter(|member| member["name"] == name)
+            .cloned()
+            .collect()
     }
 
     #[track_caller]
@@ -78,10 +83,13 @@ impl QueueManager {
     #[track_caller]
     pub fn wait_for_member(&self, name: &str, field: &str, value: impl Into<Value>) -> Value {
         let value = value.into();
-        wait_for(&format!("{} sees {name} with {field} {value}", self.name()), || {
-            let mut members = self.members_named(name).into_iter();
-            members.find(|member| member[field] == value)
-        })
+        wait_for(
+            &format!("{} sees {name} with {field} {value}", self.name()),
+            || {
+                let mut members = self.members_named(name).into_iter();
+                members.find(|member| member[field] == value)
+            },
+        )
     }
 
     /// Makes it ask for the name, and waits until it knows this many instances.

@@ -27,8 +27,13 @@ fn messages_are_split_evenly_and_then_by_weight() {
     shop.workers[2].mqsc("DEFINE QLOCAL(OTHER) CLUSTER(SHOP) DEFBIND(NOTFIXED)");
     shop.producer().wait_for_instances("OTHER", 1);
     let both = ["WORK", "OTHER", "--bind", "not-fixed", "--batch", "100"];
-    shop.producer().ferry("put", &both, &lines(0..1000)).succeeds();
-    assert_within_two_percent(shop.collect(1000).map(|share| share.lines().count()), [100, 300, 600]);
+    shop.producer()
+        .ferry("put", &both, &lines(0..1000))
+        .succeeds();
+    assert_within_two_percent(
+        shop.collect(1000).map(|share| share.lines().count()),
+        [100, 300, 600],
+    );
 }
 
 #[test]
@@ -63,14 +68,18 @@ fn rank_priority_inhibition_and_suspension_narrow_the_choice() {
 
     b.mqsc("DEFINE QLOCAL(SHUT) CLUSTER(SHOP) PUT(DISABLED)");
     a.wait_for_instances("SHUT", 1);
-    a.ferry("put", &["SHUT"], "no\n").fails_with(Reason::CLUSTER_PUT_INHIBITED, &["SHUT"]);
+    a.ferry("put", &["SHUT"], "no\n")
+        .fails_with(Reason::CLUSTER_PUT_INHIBITED, &["SHUT"]);
 }
 
 #[test]
 fn netprty_chooses_among_the_ways_to_one_member() {
     let shop = Shop::open("");
     let [a, b, _] = &shop.workers;
-    b.mqsc(&format!("DEFINE CHANNEL(FAST.B) CHLTYPE(CLUSRCVR) CLUSTER(SHOP) NETPRTY(5) {}", b.conname()));
+    b.mqsc(&format!(
+        "DEFINE CHANNEL(FAST.B) CHLTYPE(CLUSRCVR) CLUSTER(SHOP) NETPRTY(5) {}",
+        b.conname()
+    ));
     a.wait_for_member("B", "channel", "FAST.B");
     assert_eq!(shop.split(300), [100; 3]);
     assert!(a.channel("FAST.B")["messages"].as_u64() >= Some(100));
@@ -93,7 +102,10 @@ fn binding_keeps_a_handle_or_a_group_together() {
     shop.put(0..30, &["--bind", "group"]);
     let shares = shop.collect(30);
     assert_each_once(&shares, 0..30);
-    assert!(shares.iter().all(|share| share.lines().count() == 10), "{shares:?}");
+    assert!(
+        shares.iter().all(|share| share.lines().count() == 10),
+        "{shares:?}"
+    );
 }
 
 #[test]
@@ -106,7 +118,10 @@ fn the_segments_of_a_message_go_to_one_instance() {
         shop.producer().ferry("put", &arguments, "").succeeds();
     }
     for worker in &shop.workers {
-        let whole = worker.described("get", &["WORK", "--complete", "--count", "1", "--wait", "60"]);
+        let whole = worker.described(
+            "get",
+            &["WORK", "--complete", "--count", "1", "--wait", "60"],
+        );
         assert_eq!(whole[0]["length"], 3_500_000);
     }
 }

@@ -24,7 +24,9 @@ fn a_dead_instance_loses_its_unbound_backlog_and_nothing_is_lost_or_repeated() {
 
     a.wait_for_member("C", "reachable", false);
     let in_doubt = a.channel("SHOP.C")["in_doubt"].as_u64().unwrap();
-    wait_until("only what must stay is left", || a.depth(&queue_to("C")) <= in_doubt + 1);
+    wait_until("only what must stay is left", || {
+        a.depth(&queue_to("C")) <= in_doubt + 1
+    });
     a.wait_until_empty(&queue_to("B"));
     assert!(a.depth("WORK") + b.depth("WORK") > u64::from(COUNT + 300) * 2 / 3);
     let status = a.root().ferry(&["cluster", "status", "A"], "").succeeds();
@@ -77,7 +79,10 @@ fn a_top_rank_is_waited_for_and_a_top_priority_is_not() {
     shop.put(0..50, NOT_FIXED);
     shop.producer().wait_for_member("C", "reachable", false);
     shop.workers[2].start();
-    assert_eq!(shop.collect(50), [String::new(), String::new(), lines(0..50)]);
+    assert_eq!(
+        shop.collect(50),
+        [String::new(), String::new(), lines(0..50)]
+    );
 }
 
 #[test]
@@ -96,8 +101,10 @@ fn known_routes_go_on_with_both_repositories_dead() {
     b.put("ANSWERS@A", "a reply\n");
     assert_eq!(a.receive("ANSWERS", 1), "a reply\n");
 
-    a.ferry("put", &["UNUSED"], "new\n")
-        .fails_with(Reason::CLUSTER_RESOLUTION_ERROR, &["no full repository", "UNUSED"]);
+    a.ferry("put", &["UNUSED"], "new\n").fails_with(
+        Reason::CLUSTER_RESOLUTION_ERROR,
+        &["no full repository", "UNUSED"],
+    );
     shop.r2.start();
     a.wait_for_instances("UNUSED", 1);
     a.put("UNUSED", "new\n");

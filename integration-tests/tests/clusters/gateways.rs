@@ -8,7 +8,8 @@ use crate::shop::{Shop, assert_each_once};
 #[test]
 fn a_member_of_two_clusters_passes_on_only_what_it_advertises() {
     let root = Root::temporary();
-    let [repository, gate, till, vault] = ["R", "GATE", "TILL", "VAULT"].map(|name| root.start(name));
+    let [repository, gate, till, vault] =
+        ["R", "GATE", "TILL", "VAULT"].map(|name| root.start(name));
     for site in [&repository, &gate] {
         site.mqsc("DEFINE NAMELIST(BOTH) NAMES(SHOP,BANK)");
     }
@@ -31,7 +32,8 @@ fn a_member_of_two_clusters_passes_on_only_what_it_advertises() {
         assert_eq!(gate.receive("NOTICES", 1).trim(), site.name());
     }
     repository.wait_for_instances("LEDGER", 1);
-    till.ferry("put", &["LEDGER"], "no\n").fails_with(Reason::UNKNOWN_OBJECT_NAME, &["LEDGER"]);
+    till.ferry("put", &["LEDGER"], "no\n")
+        .fails_with(Reason::UNKNOWN_OBJECT_NAME, &["LEDGER"]);
 
     till.wait_for_instances("PAY", 1);
     till.put("PAY", &lines(0..5));

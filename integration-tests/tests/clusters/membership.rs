@@ -33,11 +33,16 @@ fn a_reply_finds_its_way_back_with_no_definitions() {
             let request = orders.get().wait(PATIENCE).await.unwrap().unwrap();
             server.reply(&request, Message::text("TEA")).await.unwrap();
         };
-        let request = asker.request("ORDERS", Message::text("tea")).timeout(PATIENCE);
+        let request = asker
+            .request("ORDERS", Message::text("tea"))
+            .timeout(PATIENCE);
         let (reply, ()) = tokio::join!(request.into_future(), answer);
         assert_eq!(reply.unwrap().body, "TEA");
     });
-    assert_has(a.ferry("route", &["ORDERS"], "").succeeds(), &["SHOP.B", "ORDERS at B"]);
+    assert_has(
+        a.ferry("route", &["ORDERS"], "").succeeds(),
+        &["SHOP.B", "ORDERS at B"],
+    );
 }
 
 #[test]
@@ -63,7 +68,10 @@ fn a_partial_repository_learns_only_what_it_uses() {
 #[test]
 fn a_name_follows_its_definition() {
     let [_r1, _r2, a, b] = four();
-    let refused = || a.ferry("put", &["LATER"], "no\n").fails_with(Reason::UNKNOWN_OBJECT_NAME, &["LATER"]);
+    let refused = || {
+        a.ferry("put", &["LATER"], "no\n")
+            .fails_with(Reason::UNKNOWN_OBJECT_NAME, &["LATER"])
+    };
     refused();
     b.mqsc("DEFINE QALIAS(LATER) TARGET(ORDERS) CLUSTER(SHOP)");
     a.wait_for_instances("LATER", 1);
@@ -72,8 +80,10 @@ fn a_name_follows_its_definition() {
     b.mqsc("ALTER QALIAS(LATER) CLUSTER('')");
     a.wait_for_instances("LATER", 0);
     refused();
-    a.ferry("get", &["ORDERS"], "").fails_with(Reason::UNKNOWN_OBJECT_NAME, &["ORDERS"]);
-    a.ferry("put", &["ORDERS@NOBODY"], "no\n").fails_with(Reason::UNKNOWN_REMOTE_Q_MGR, &["NOBODY"]);
+    a.ferry("get", &["ORDERS"], "")
+        .fails_with(Reason::UNKNOWN_OBJECT_NAME, &["ORDERS"]);
+    a.ferry("put", &["ORDERS@NOBODY"], "no\n")
+        .fails_with(Reason::UNKNOWN_REMOTE_Q_MGR, &["NOBODY"]);
 }
 
 #[test]
@@ -117,13 +127,17 @@ fn a_removed_member_is_forgotten_until_it_refreshes() {
     for other in [&r1, &r2, &a] {
         wait_until("B is forgotten", || other.members_named("B").is_empty());
     }
-    a.ferry("put", &["ORDERS"], "no\n").fails_with(Reason::UNKNOWN_OBJECT_NAME, &["ORDERS"]);
+    a.ferry("put", &["ORDERS"], "no\n")
+        .fails_with(Reason::UNKNOWN_OBJECT_NAME, &["ORDERS"]);
     b.mqsc("REFRESH CLUSTER(SHOP)");
     a.wait_for_instances("ORDERS", 1);
     deliver(&a, &b);
 
     r1.mqsc_fails("REFRESH CLUSTER(SHOP) REPOS(YES)", &["full repository"]);
-    for (site, command) in [(&a, "REFRESH CLUSTER(*) REPOS(YES)"), (&r1, "REFRESH CLUSTER(SHOP)")] {
+    for (site, command) in [
+        (&a, "REFRESH CLUSTER(*) REPOS(YES)"),
+        (&r1, "REFRESH CLUSTER(SHOP)"),
+    ] {
         site.mqsc(command);
         deliver(&a, &b);
     }
@@ -151,7 +165,9 @@ fn a_member_that_cannot_join_says_why() {
 #[test]
 fn thirty_members_pass_messages_round_a_ring() {
     let repositories = repositories(&Root::temporary());
-    let members: Vec<_> = (0..28).map(|n| member(&format!("M{n}"), &repositories[n % 2])).collect();
+    let members: Vec<_> = (0..28)
+        .map(|n| member(&format!("M{n}"), &repositories[n % 2]))
+        .collect();
     let ring: Vec<_> = repositories.iter().chain(&members).collect();
     for site in &ring {
         site.mqsc(&format!("DEFINE QLOCAL(IN.{}) CLUSTER(SHOP)", site.name()));

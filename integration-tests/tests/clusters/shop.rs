@@ -34,7 +34,9 @@ impl Shop {
 
     pub fn put(&self, numbers: Range<u32>, options: &[&str]) {
         let arguments = [&["WORK"], options].concat();
-        self.producer().ferry("put", &arguments, &lines(numbers)).succeeds();
+        self.producer()
+            .ferry("put", &arguments, &lines(numbers))
+            .succeeds();
     }
 
     /// Waits until this many have arrived, and takes them from each instance.
@@ -60,7 +62,9 @@ impl Shop {
     pub fn alter_receiver(&self, worker: usize, attribute: &str) {
         let (worker, producer) = (&self.workers[worker], self.producer());
         let name = worker.name();
-        worker.mqsc(&format!("ALTER CHANNEL(SHOP.{name}) CHLTYPE(CLUSRCVR) {attribute}"));
+        worker.mqsc(&format!(
+            "ALTER CHANNEL(SHOP.{name}) CHLTYPE(CLUSRCVR) {attribute}"
+        ));
         producer.wait_until_shown(&format!("DISPLAY CLUSQMGR({name}) ALL"), &[attribute]);
     }
 
@@ -68,7 +72,10 @@ impl Shop {
     pub fn alter_queue(&self, worker: usize, attribute: &str) {
         let worker = &self.workers[worker];
         worker.mqsc(&format!("ALTER QLOCAL(WORK) {attribute}"));
-        let display = format!("DISPLAY QCLUSTER(WORK) WHERE(CLUSQMGR EQ {}) ALL", worker.name());
+        let display = format!(
+            "DISPLAY QCLUSTER(WORK) WHERE(CLUSQMGR EQ {}) ALL",
+            worker.name()
+        );
         self.producer().wait_until_shown(&display, &[attribute]);
     }
 }
@@ -76,8 +83,15 @@ impl Shop {
 #[track_caller]
 pub fn assert_each_once(shares: &[String], numbers: Range<u32>) {
     let number = |line: &str| line.strip_prefix("order ").unwrap().parse::<u32>().unwrap();
-    let mut arrived: Vec<_> = shares.iter().flat_map(|share| share.lines()).map(number).collect();
+    let mut arrived: Vec<_> = shares
+        .iter()
+        .flat_map(|share| share.lines())
+        .map(number)
+        .collect();
     arrived.sort_unstable();
     assert_eq!(arrived.len(), numbers.len(), "some were lost or repeated");
-    assert!(arrived.into_iter().eq(numbers), "some were lost and others repeated");
+    assert!(
+        arrived.into_iter().eq(numbers),
+        "some were lost and others repeated"
+    );
 }

@@ -14,7 +14,8 @@ fn enter(site: &QueueManager, repository: &QueueManager) {
 
 fn invited(name: &str, repository: &QueueManager) -> QueueManager {
     let site = Root::temporary().start(name);
-    site.pair("join", &[&repository.invite(name, &["--cluster", CLUSTER])]).succeeds();
+    site.pair("join", &[&repository.invite(name, &["--cluster", CLUSTER])])
+        .succeeds();
     enter(&site, repository);
     site.wait_until_joined();
     site
@@ -33,7 +34,8 @@ fn exchange(one: &QueueManager, other: &QueueManager) {
 #[test]
 fn members_trust_each_other_through_configured_authorities() {
     let roots = [(); 3].map(|()| Root::temporary());
-    let mut sites = [("R", &roots[0]), ("A", &roots[1]), ("B", &roots[2])].map(|(name, root)| root.create(name));
+    let mut sites = [("R", &roots[0]), ("A", &roots[1]), ("B", &roots[2])]
+        .map(|(name, root)| root.create(name));
     for site in &mut sites {
         roots.iter().for_each(|other| site.root().trust(other));
         site.start();
@@ -78,8 +80,11 @@ fn an_invitation_opens_only_its_cluster() {
     a.link_to(&r1);
     a.put("Q@R1", "no\n");
     a.wait_for_problem("A.R1", Reason::NOT_AUTHORIZED);
-    a.pair("invite", &["B", "--address", "127.0.0.1:1", "--cluster", CLUSTER])
-        .fails_with(Reason::ATTR_VALUE_ERROR, &["not a full repository"]);
+    a.pair(
+        "invite",
+        &["B", "--address", "127.0.0.1:1", "--cluster", CLUSTER],
+    )
+    .fails_with(Reason::ATTR_VALUE_ERROR, &["not a full repository"]);
 }
 
 #[test]
@@ -93,7 +98,8 @@ fn a_stranger_with_a_members_name_changes_nothing() {
     let false_b = a.root().start("B");
     enter(&false_b, &r2);
     false_b.wait_for_problem("SHOP.R2", Reason::SSL_INITIALIZATION_ERROR);
-    false_b.pair("join", &[&r2.invite("B", &["--cluster", CLUSTER])])
+    false_b
+        .pair("join", &[&r2.invite("B", &["--cluster", CLUSTER])])
         .fails_with(Reason::PARTNER_EXISTS, &["another key"]);
     assert_eq!(r2.members_named("B")[0]["qmid"], genuine["qmid"]);
     exchange(&a, &b);

@@ -1,7 +1,5 @@
 //! A restore into another data root, as after the loss of a machine.
 
-
-
 use ferrymq_integration_tests::{Outcome, QueueManager, Root, lines, run};
 use ferrymq_proto::Reason;
 

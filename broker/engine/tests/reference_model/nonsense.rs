@@ -376,7 +376,11 @@ impl Run {
         self.crash();
         let after = self.persistent_messages();
         for queue in before.keys().chain(after.keys()) {
-            assert_eq!(before.get(queue), after.get(queue), "{queue} reopened otherwise");
+            assert_eq!(
+                before.get(queue),
+                after.get(queue),
+                "{queue} reopened otherwise"
+            );
         }
         let kept = before.values().map(Vec::len).sum();
         assert_eq!(self.rig.store.message_count(), kept);

@@ -23,10 +23,15 @@ const MEMBERS: usize = 30;
 pub fn run(directory: &Path) -> Result<bool> {
     let [r1, r2] = repositories(&Root::under(directory));
     let mut sites = [("A", &r1), ("B", &r2), ("C", &r2)].map(|(name, by)| member(name, by));
-    println!("\nCluster: two repositories and three members\n\n  Seconds until                         Median    Worst");
+    println!(
+        "\nCluster: two repositories and three members\n\n  Seconds until                         Median    Worst"
+    );
 
     let adverts = (0..ADVERTS).map(|round| block_on(advertise(&sites[0], &sites[1], round)));
-    let advert = summarize("a new queue has its first message", adverts.collect::<Result<_>>()?);
+    let advert = summarize(
+        "a new queue has its first message",
+        adverts.collect::<Result<_>>()?,
+    );
     let failover = summarize("a dead member's backlog has moved", fail_over(&mut sites)?);
     let met = report_target(advert < 1.0, "a new queue is usable within 1 s")
         & report_target(failover < 5.0, "a backlog moves within 5 s");
@@ -45,7 +50,11 @@ fn summarize(what: &str, times: Vec<Duration>) -> f64 {
 
 /// From before the DEFINE until the owner has a message. In odd rounds, the user has been told that there is no such queue.
 async fn advertise(user: &QueueManager, owner: &QueueManager, round: usize) -> Result<Duration> {
-    let (queue, producer, consumer) = (format!("NEW.{round}"), user.connect().await, owner.connect().await);
+    let (queue, producer, consumer) = (
+        format!("NEW.{round}"),
+        user.connect().await,
+        owner.connect().await,
+    );
     if round % 2 == 1 && try_put(&producer, &queue).await? {
         return Err(format!("audit failed: {queue} took a message before it existed").into());
     }
@@ -53,7 +62,11 @@ async fn advertise(user: &QueueManager, owner: &QueueManager, round: usize) -> R
     owner.mqsc(&format!("DEFINE QLOCAL({queue}) CLUSTER({CLUSTER})"));
     while !try_put(&producer, &queue).await? && start.elapsed() < PATIENCE {}
     let opened = consumer.open(queue.as_str()).for_input().await?;
-    opened.get().wait(PATIENCE).await?.ok_or("audit failed: the message was lost")?;
+    opened
+        .get()
+        .wait(PATIENCE)
+        .await?
+        .ok_or("audit failed: the message was lost")?;
     Ok(start.elapsed())
 }
 
@@ -67,7 +80,9 @@ async fn try_put(connection: &Connection, queue: &str) -> Result<bool> {
 /// From C's SIGKILL, amid a flow, until only messages in doubt wait for it and B has the others.
 fn fail_over([a, b, c]: &mut [QueueManager; 3]) -> Result<Vec<Duration>> {
     for site in [&b, &c] {
-        site.mqsc(&format!("DEFINE QLOCAL(WORK) CLUSTER({CLUSTER}) DEFBIND(NOTFIXED) MAXDEPTH({BACKLOG})"));
+        site.mqsc(&format!(
+            "DEFINE QLOCAL(WORK) CLUSTER({CLUSTER}) DEFBIND(NOTFIXED) MAXDEPTH({BACKLOG})"
+        ));
     }
     a.wait_for_instances("WORK", 2);
     let (mut times, input) = (Vec::new(), lines(0..BACKLOG));
@@ -91,7 +106,11 @@ fn fail_over([a, b, c]: &mut [QueueManager; 3]) -> Result<Vec<Duration>> {
         arrived.sort_unstable();
         sent.sort_unstable();
         if arrived != sent {
-            return Err(format!("audit failed: {} of {BACKLOG} arrived, or some twice", arrived.len()).into());
+            return Err(format!(
+                "audit failed: {} of {BACKLOG} arrived, or some twice",
+                arrived.len()
+            )
+            .into());
         }
         a.put("WORK@C", "wakes the channel");
         c.receive("WORK", 1);
@@ -100,19 +119,28 @@ fn fail_over([a, b, c]: &mut [QueueManager; 3]) -> Result<Vec<Duration>> {
 }
 
 fn many_members(directory: &Path) -> Result<()> {
-    println!("\nCluster of {MEMBERS}: each advertises a queue, then puts a message on everyone's\n\n  From the start until       Seconds   RSS MiB: repositories, and least, median and most of the others");
+    println!(
+        "\nCluster of {MEMBERS}: each advertises a queue, then puts a message on everyone's\n\n  From the start until       Seconds   RSS MiB: repositories, and least, median and most of the others"
+    );
     let start = Instant::now();
     let mut sites = Vec::from(repositories(&Root::under(directory)));
     for number in 2..MEMBERS {
         sites.push(member(&format!("M{number}"), &sites[number % 2]));
     }
-    let queues: Vec<_> = sites.iter().map(|site| format!("IN.{}", site.name())).collect();
+    let queues: Vec<_> = sites
+        .iter()
+        .map(|site| format!("IN.{}", site.name()))
+        .collect();
     for (site, queue) in sites.iter().zip(&queues) {
         site.mqsc(&format!("DEFINE QLOCAL({queue}) CLUSTER({CLUSTER})"));
     }
     for repository in &sites[..2] {
         wait_until("all are advertised", || {
-            repository.mqsc("DISPLAY QCLUSTER(IN.*)").matches("QUEUE(IN.").count() == MEMBERS
+            repository
+                .mqsc("DISPLAY QCLUSTER(IN.*)")
+                .matches("QUEUE(IN.")
+                .count()
+                == MEMBERS
         });
     }
     report_memory("all have joined", start, &sites)?;
@@ -123,7 +151,10 @@ fn many_members(directory: &Path) -> Result<()> {
     }
     for (site, queue) in sites.iter().zip(&queues) {
         let arrived = site.receive(queue, MEMBERS as u32);
-        if !sites.iter().all(|sender| arrived.lines().any(|line| line == sender.name())) {
+        if !sites
+            .iter()
+            .all(|sender| arrived.lines().any(|line| line == sender.name()))
+        {
             return Err(format!("audit failed: {queue} got {arrived:?}").into());
         }
     }
@@ -138,7 +169,11 @@ fn report_memory(step: &str, start: Instant, sites: &[QueueManager]) -> Result<(
     let mut memory = memory.collect::<Result<Vec<_>>>()?;
     let (repositories, others) = memory.split_at_mut(2);
     others.sort_by(f64::total_cmp);
-    let others = [others[0], median(others.iter().copied()), others[others.len() - 1]];
+    let others = [
+        others[0],
+        median(others.iter().copied()),
+        others[others.len() - 1],
+    ];
     println!("  {step:<26} {seconds:>7.1}   {repositories:.0?}, {others:.0?}");
     Ok(())
 }

@@ -95,8 +95,8 @@ fn run(settings: &Settings) -> Result<bool> {
         met &= matching::run(settings.deep, &directory)?;
     }
     if settings.only.is_none_or(|part| part == Part::Cluster) {
- met &= cluster::run(&directory)?;
-}
+        met &= cluster::run(&directory)?;
+    }
     Ok(met)
 }
 
