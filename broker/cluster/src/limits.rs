@@ -37,7 +37,7 @@ pub const MAX_RETURN_ADDRESSES: usize = 1024;
 pub const MAX_BIDS: usize = 5;
 pub const BID_WINDOW: Duration = Duration::from_hours(1);
 /// An unanswered manual sender says hello again after this, doubling up to a day.
-pub const HELLO_RETRY: Duration = Duration::from_mins(1);
+pub const HELLO_RETRY: Duration = Duration::from_secs(5);
 /// An answered one checks in after this, also doubling up to a day.
 pub const CHECK_IN: Duration = Duration::from_mins(10);
 /// How long a channel leads to a caller that is being asked to outbid its old self.

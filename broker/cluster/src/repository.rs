@@ -108,6 +108,12 @@ impl Repository {
         self.settle();
     }
 
+    /// Whether it is a manual sender that has not been [`reached`](Self::reached) yet.
+    pub fn awaits_partner(&self, channel: &ChannelName) -> bool {
+        let mut clusters = self.clusters.values();
+        clusters.any(|cluster| cluster.awaits_partner(channel))
+    }
+
     /// Acts on a repository message that came straight from `from`. An error is for the log: the
     /// message is finished with either way.
     pub fn receive(

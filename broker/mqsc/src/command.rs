@@ -119,7 +119,8 @@ fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
         return Err(Fault::because(Reason::PARM_MISSING, span, cause, remedy));
     }
     let name = noun.into_value()?;
-    match name.text.strip_suffix('*').filter(|_| displays) {
+    let is_generic = displays || matches!(form.action, Action::Cluster(ClusterAction::Refresh));
+    match name.text.strip_suffix('*').filter(|_| is_generic) {
         Some("") => {}
         prefix => check_name(object_type, prefix.unwrap_or(&name.text), &name.span)?,
     }

@@ -41,12 +41,12 @@ fn rank_priority_inhibition_and_suspension_narrow_the_choice() {
     let shop = Shop::open("");
     let [a, b, c] = &shop.workers;
     shop.alter_queue(1, "PUT(DISABLED)");
-    assert_eq!(shop.split(60), [30, 0, 30]);
+    shop.assert_split([300, 0, 300]);
     shop.alter_queue(1, "PUT(ENABLED)");
 
     c.mqsc("SUSPEND QMGR CLUSTER(SHOP)");
     a.wait_for_member("C", "suspended", true);
-    assert_eq!(shop.split(60), [30, 30, 0]);
+    shop.assert_split([300, 300, 0]);
     a.put("WORK@C", "by name\n");
     assert_eq!(c.receive("WORK", 1), "by name\n");
     c.mqsc("RESUME QMGR CLUSTER(SHOP)");
@@ -55,7 +55,7 @@ fn rank_priority_inhibition_and_suspension_narrow_the_choice() {
     a.mqsc("ALTER QLOCAL(WORK) CLWLUSEQ(QMGR)");
     assert_eq!(shop.split(60), [60, 0, 0]);
     a.mqsc("ALTER QMGR CLWLUSEQ(ANY)");
-    assert_eq!(shop.split(60), [20, 20, 20]);
+    shop.assert_split([200, 200, 200]);
 
     shop.alter_queue(1, "CLWLPRTY(5)");
     assert_eq!(shop.split(60), [0, 60, 0]);

@@ -49,19 +49,21 @@ fn a_dead_instance_loses_its_unbound_backlog_and_nothing_is_lost_or_repeated() {
 fn bound_messages_wait_for_their_member_and_delay_no_other() {
     let mut shop = Shop::open("");
     shop.producer().mqsc("ALTER QMGR DEFCLXQ(SCTQ)");
-    shop.alter_queue(2, "CLWLPRTY(9)");
-    shop.split(1);
+    for worker in [0, 1] {
+        shop.alter_queue(worker, "PUT(DISABLED)");
+    }
     shop.workers[2].kill();
     shop.put(0..6000, &["--bind", "open", "--batch", "500"]);
+    shop.producer().wait_for_member("C", "reachable", false);
+    shop.put(6000..6010, NOT_FIXED);
+    shop.alter_queue(1, "PUT(ENABLED)");
     let [a, b, c] = &mut shop.workers;
-    a.wait_for_member("C", "reachable", false);
+    // These were behind the bound ones, which were therefore passed over.
+    assert_eq!(b.receive("WORK", 10), lines(6000..6010));
     a.put("WORK@B", "not held up\n");
     assert_eq!(b.receive("WORK", 1), "not held up\n");
-    // The open came after the failure was noticed, or before. Either way, none left the others.
     c.start();
-    let mut shares = shop.collect(6000).to_vec();
-    shares.retain(|share| !share.is_empty());
-    assert_eq!(shares, [lines(0..6000)]);
+    assert_eq!(shop.collect(6000), ["", "", &lines(0..6000)]);
 }
 
 #[test]

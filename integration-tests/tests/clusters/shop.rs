@@ -58,6 +58,14 @@ impl Shop {
         shares.map(|share| share.lines().count())
     }
 
+    /// Earlier messages may have left a round of turns unfinished, which is worth one message.
+    #[track_caller]
+    pub fn assert_split(&self, expected: [usize; 3]) {
+        let shares = self.split(expected.iter().sum::<usize>() as u32);
+        let is_right = |(share, due): (&usize, usize)| share.abs_diff(due) <= due.min(1);
+        assert!(shares.iter().zip(expected).all(is_right), "{shares:?}");
+    }
+
     /// Changes a worker's CLUSRCVR, and waits until the producer has heard.
     pub fn alter_receiver(&self, worker: usize, attribute: &str) {
         let (worker, producer) = (&self.workers[worker], self.producer());

@@ -27,6 +27,11 @@ impl Cluster {
             .any(|believed| believed == name)
     }
 
+    pub fn awaits_partner(&self, channel: &ChannelName) -> bool {
+        let sender = self.standing.manual_senders.get(channel.as_str());
+        sender.is_some_and(|sender| sender.partner.is_empty())
+    }
+
     pub fn reached(&mut self, channel: &ChannelName, partner: &Partner) {
         let Some(sender) = self.standing.manual_senders.get_mut(channel.as_str()) else {
             return;

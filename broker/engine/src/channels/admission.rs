@@ -115,7 +115,7 @@ impl Channels {
         Ok(config)
     }
 
-    fn check_partner(
+    pub(super) fn check_partner(
         &self,
         state: &State,
         channel: &ChannelName,

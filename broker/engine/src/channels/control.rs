@@ -346,7 +346,7 @@ impl Channels {
     }
 
     /// A receiver has nothing to wait for, so only a sender minds `force`.
-    fn end_sessions(
+    pub(super) fn end_sessions(
         &mut self,
         state: &mut State,
         cause: &Error,

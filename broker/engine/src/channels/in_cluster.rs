@@ -3,6 +3,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
+use ferrymq_channel_agent::port::Opening;
 use ferrymq_cluster::Availability;
 use ferrymq_commit_stream::{Entry, LinkKey};
 use ferrymq_proto::{ChannelName, Error, Reason, log_ids};
@@ -27,7 +28,15 @@ impl Channels {
             } else if !has_been_tried {
                 self.set_availability(state, &channel, Availability::Available);
             }
+            // It may have connected before it was defined by hand, or before a refresh.
+            if let Some((_, attached)) = self.attached_sender(&channel)
+                && state.cluster.repository.awaits_partner(&channel)
+            {
+                let (partner, now) = (&attached.link.partner, state.now.wall);
+                state.cluster.repository.reached(&channel, partner, now);
+            }
         }
+        self.drop_strangers(state);
         self.surveys
             .values_mut()
             .for_each(|survey| survey.forget_stranded());
@@ -94,7 +103,7 @@ impl Channels {
     }
 
     /// Call it once the channel runs with `link`. What is in doubt with another incarnation stays for
-    /// an operator, unless it was only for that one's repository.
+    /// an operator. The repository's own messages go again: they may be the answer to this one's hello.
     pub(super) fn cluster_sender_runs(&mut self, state: &mut State, link: &LinkKey) {
         let channel = &link.channel;
         self.change_control(state, channel, |control| control.restored = false);
@@ -123,10 +132,7 @@ impl Channels {
             if messages > 0 {
                 tracing::warn!(id = log_ids::CLAIMS_PARKED, %channel, messages, "messages are in doubt with an earlier {}", other.partner.name);
             } else {
-                let last = self.claims.last_claimed(&other);
-                self.claims
-                    .confirm(&mut state.queues, &other, last)
-                    .expect("it is the last position claimed");
+                self.claims.return_all(&mut state.queues, &other);
             }
         }
     }
@@ -162,6 +168,24 @@ impl Channels {
         Some(Error::new(Reason::CHANNEL_INDOUBT, cause).with_object(channel).with_remedy(format!(
         "List them with `ferry indoubt`. Then RESOLVE CHANNEL('{channel}') with ACTION(BACKOUT) sends them again, and with ACTION(COMMIT) deletes them."
     )))
+    }
+
+    /// Those that were trusted only as members lose their connections when they are members no more.
+    fn drop_strangers(&mut self, state: &mut State) {
+        let vouched_for = self.connected().filter(|opening| {
+            !opening.peer.certified && state.cluster.channels.contains_key(&opening.channel)
+        });
+        let refused: Vec<_> = vouched_for
+            .filter_map(|Opening { channel, peer, .. }| {
+                let refusal = self.check_partner(state, channel, peer).err()?;
+                Some((channel.clone(), peer.key, refusal))
+            })
+            .collect();
+        for (channel, key, refusal) in refused {
+            self.end_sessions(state, &refusal, true, |opening| {
+                opening.channel == channel && opening.peer.key == key
+            });
+        }
     }
 
     fn watch(&mut self, state: &mut State, channel: &ChannelName) {

@@ -113,7 +113,9 @@ impl State {
                 queue: object.name.clone(),
                 queue_manager,
             });
-            if let Some(way) = way.filter(|way| way.sought.name() != object.name.as_str()) {
+            if let Some(way) =
+                way.filter(|way| is_manager || way.sought.name() != object.name.as_str())
+            {
                 self.look_up(&way.sought);
             }
         }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use ferrymq_cluster::{Answer, Candidate, ChoiceOptions, ObjectKind};
+use ferrymq_cluster::{Answer, Candidate, ChoiceOptions, Instance, ObjectKind};
 use ferrymq_commit_stream::Affinity;
 use ferrymq_objects::PutDefaults;
-use ferrymq_proto::{Destination, Error, Reason, v1::Bind};
+use ferrymq_proto::{ClusterName, Destination, Error, Reason, v1::Bind};
 
 use super::{Choice, Sought, Way};
 use crate::state::State;
@@ -118,23 +118,28 @@ impl State {
         }
     }
 
+    fn not_told(&self, sought: &Sought) -> Error {
+        let (own, name) = (&self.identity.name, sought.name());
+        let cause = format!("no full repository has told {own} where {name} is");
+        Error::new(Reason::CLUSTER_RESOLUTION_ERROR, cause).with_object(name)
+    }
+
     fn known(&mut self, sought: &Sought) -> Result<Option<&Known>, Error> {
         self.advertise();
         self.cluster.drop_outdated();
         if !self.cluster.known.contains_key(sought) {
-            let instances = match self.look_up(sought) {
-                Answer::Known(instances) => instances,
+            let answer = self.look_up(sought);
+            let instances = match &answer {
+                Answer::Known(instances) => onward(instances),
                 Answer::Unknown => return Ok(None),
-                Answer::Pending => {
-                    let cause = format!(
-                        "no full repository has told {} where {} is",
-                        self.identity.name,
-                        sought.name()
-                    );
-                    return Err(Error::new(Reason::CLUSTER_RESOLUTION_ERROR, cause)
-                        .with_object(sought.name()));
-                }
+                Answer::Pending => return Err(self.not_told(sought)),
             };
+            if instances.is_empty() {
+                return match self.awaits_answer(sought) {
+                    true => Err(self.not_told(sought)),
+                    false => Ok(None),
+                };
+            }
             let mut known = Known {
                 candidates: Vec::new(),
                 choices: Vec::new(),
@@ -180,6 +185,20 @@ impl State {
         }
         Ok(self.cluster.known.get(sought))
     }
+}
+
+/// A gateway that advertises an alias for a queue manager looks beyond it, and beyond the like aliases of
+/// that cluster's other gateways, which would pass the message back.
+fn onward(instances: &[Instance]) -> Vec<&Instance> {
+    let is_alias = |instance: &Instance| instance.attributes.kind == ObjectKind::QueueManagerAlias;
+    let is_gateway_for = |cluster: &ClusterName| {
+        let mut own = instances.iter().filter(|instance| instance.owner.local);
+        own.any(|own| is_alias(own) && own.owner.cluster == *cluster)
+    };
+    instances
+        .iter()
+        .filter(|instance| !(is_alias(instance) && is_gateway_for(&instance.owner.cluster)))
+        .collect()
 }
 
 pub fn bind_of(advertised: ferrymq_cluster::Bind) -> Bind {

@@ -127,7 +127,10 @@ impl State {
         other: &QueueManagerName,
         named: Option<&QueueName>,
     ) -> Option<Way> {
-        let has_route = named.is_some() || self.definitions.queue(other.as_str()).is_some();
+        // An alias of that name has been passed already, or is not for this route.
+        let is_alias = |definition: &QueueDefinition| matches!(definition, QueueDefinition::Remote(config) if config.queue.is_none());
+        let namesake = self.definitions.queue(other.as_str());
+        let has_route = named.is_some() || namesake.is_some_and(|(_, found)| !is_alias(found));
         (!has_route).then(|| Way::to(Sought::QueueManager(other.clone()), queue))
     }
 }
