@@ -159,3 +159,26 @@ fn a_report_reaches_a_temporary_queue_unless_it_may_be_the_last_copy() {
         [(2048, format!("{name}@A"), "pay".into())]
     );
 }
+
+#[test]
+fn an_open_that_fails_leaves_no_queue() {
+    for kind in ["TEMPDYN", "PERMDYN"] {
+        let mut rig = site(kind);
+        let session = rig.connect();
+        let open = v1::Open {
+            destination: Some(v1::Destination {
+                queue: "MODEL".into(),
+                ..Default::default()
+            }),
+            output: true,
+            bind: 99,
+            dynamic_queue_name: "EXACT".into(),
+            ..Default::default()
+        };
+        assert_eq!(
+            reason(rig.call(session, Verb::Open(open))),
+            Reason::OPTIONS_ERROR
+        );
+        assert_eq!(make(&mut rig, "EXACT").unwrap().1, "EXACT");
+    }
+}

@@ -89,7 +89,12 @@ impl Handle {
         };
         let mut warning = None;
         if open.distribution_list.is_empty() {
-            handle.find_object(state, open)?;
+            handle.find_object(state, open).inspect_err(|_| {
+                let made = state.definitions.local_queue(&handle.object.1);
+                if let Some(id) = made.filter(|_| handle.created) {
+                    state.delete_dynamic_queue(id);
+                }
+            })?;
         } else {
             warning = handle.find_list(state, client, open)?;
         }
