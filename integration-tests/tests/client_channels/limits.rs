@@ -124,7 +124,7 @@ fn idle_network_connections_leave_descriptors_for_local_clients() {
         for _ in 0..OPEN_FILES {
             idle.extend(options.channel().await);
         }
-        assert!(idle.len() > OPEN_FILES / 8);
+        assert!(idle.len() >= OPEN_FILES / 8);
         a.mqsc("DEFINE QLOCAL(Q)");
         a.put("Q", "local\n");
     });

@@ -76,7 +76,7 @@ fn ipv6_serves_both_transports() {
         sites.alter_sender(&format!("CONNAME('{host}(1414)')"));
         let flow = Flow::start(&sites);
         flow.wait_for_message(10);
-        let address = host.trim_end_matches("eth0");
+        let address = host.trim_end_matches("%eth0");
         for (link, listener) in [
             (sites.a.link(), sites.a.link().remote_address),
             (sites.b.link(), sites.b.link().local_address),

@@ -43,7 +43,8 @@ pub fn can_be_made() -> bool {
     let required = env::var("CI").is_ok_and(|ci| ci == "true") || crate::timing::is_asserted();
     assert!(!required, "{why}");
     // The test harness would hide what `eprintln!` prints.
-    writeln!(io::stderr(), "skipped: {why}").unwrap();
+    let mut uncaptured = io::stderr();
+    writeln!(uncaptured, "skipped: {why}").unwrap();
     false
 }
 

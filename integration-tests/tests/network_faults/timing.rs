@@ -26,7 +26,8 @@ pub fn record(event: &str, took: Duration, bound: Duration) {
         thread.name().unwrap()
     );
     // The test harness would hide what `println!` prints.
-    writeln!(io::stdout(), "{line}").unwrap();
+    let mut uncaptured = io::stdout();
+    writeln!(uncaptured, "{line}").unwrap();
     assert!(
         took <= bound || !is_asserted(),
         "{line}, which is over {bound:?}"

@@ -39,8 +39,10 @@ pub struct World {
     /// Of every write and message.
     pub digest: DefaultHasher,
     addresses: BTreeMap<String, usize>,
-    lanes: BTreeMap<(usize, ChannelName), VecDeque<(Timestamp, Vec<u8>)>>,
+    lanes: BTreeMap<(usize, ChannelName), Lane>,
 }
+
+type Lane = VecDeque<(Timestamp, Vec<u8>)>;
 
 pub struct Node {
     pub identity: Identity,
