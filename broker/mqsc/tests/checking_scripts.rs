@@ -142,7 +142,7 @@ fn each_mistake_is_named() {
         ("PURGE CHANNEL(A)", "1:1: this version does not offer the command PURGE."),
         ("SUSPEND QMGR", "1:9: SUSPEND QMGR needs CLUSTER or CLUSNL."),
         ("RESUME QMGR CLUSTER(A) CLUSNL(B)", "1:31: CLUSTER and CLUSNL do not go together."),
-        ("RESUME QMGR CLUSTR(A)", "1:13: unknown keyword CLUSTR for RESUME QMGR."),
+        ("RESUME QMGR CLUSTR(A)", "1:13: unknown keyword CLUSTR for RESUME QMGR; did you mean CLUSTER?"),
         ("RESET CLUSTER(A) QMNAME(B)", "1:15: RESET CLUSTER needs ACTION."),
         ("DEF CHL(C) CHLTYPE(MQTT)", "1:20: this version does not offer CHLTYPE(MQTT)."),
     ] {

@@ -114,7 +114,7 @@ fn every_attribute_reaches_its_field() {
         queue_manager: "B".parse().ok(),
         transmission_queue: None,
     };
-    let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 RNAME=q RQMNAME=B XMITQ=";
+    let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 DEFBIND=GROUP RNAME=q RQMNAME=B XMITQ=";
     let config = define(catalog, Qremote, "R", settings);
     assert_eq!(config, Config::RemoteQueue(expected));
 
@@ -123,7 +123,7 @@ fn every_attribute_reaches_its_field() {
         get_enabled: true,
         target: "Q".parse().ok(),
     };
-    let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 targq=Q TARGTYPE=QUEUE";
+    let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 DEFBIND=GROUP targq=Q TARGTYPE=QUEUE";
     let config = define(catalog, Qalias, "A", settings);
     assert_eq!(config, Config::AliasQueue(expected));
 
