@@ -30,8 +30,10 @@ pub struct Candidate {
 /// A channel's state, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Availability {
-    /// Stopped, paused or held.
+    /// Stopped, or leading nowhere.
     Stopped,
+    /// Connected, but its next message cannot go on.
+    Paused,
     /// A dial has failed.
     Retrying,
     /// Running, inactive, or on its first dial.

@@ -172,7 +172,35 @@ impl State {
                 .with_object(name)
                 .with_remedy("Set its RQMNAME."));
         };
-        self.route_to(queue, other, config.transmission_queue.as_ref())
+        match self.onward_alias(other, config) {
+            Some((alias, next, onward)) => {
+                let route = self.route_to(queue, next, onward.transmission_queue.as_ref())?;
+                Ok(route.through(alias, onward.put))
+            }
+            None => self.route_to(queue, other, config.transmission_queue.as_ref()),
+        }
+    }
+
+    /// The alias that a remote queue with no XMITQ finds under its RQMNAME, and where that leads.
+    pub fn onward_alias(
+        &self,
+        other: &QueueManagerName,
+        remote: &RemoteQueueConfig,
+    ) -> Option<(&QueueName, &QueueManagerName, &RemoteQueueConfig)> {
+        let (name, QueueDefinition::Remote(alias)) = self.definitions.queue(other.as_str())? else {
+            return None;
+        };
+        let next = alias
+            .queue_manager
+            .as_ref()
+            .filter(|next| !self.is_own(next))?;
+        (remote.transmission_queue.is_none() && alias.queue.is_none())
+            .then_some((name, next, alias))
+    }
+
+    pub fn has_transmission_queue_for(&self, other: &QueueManagerName) -> bool {
+        let namesake = self.definitions.local_queue(other.as_str());
+        namesake.is_some_and(|id| self.queues[id].config.transmission)
     }
 
     fn route_to(
@@ -184,7 +212,9 @@ impl State {
         let default = &self.definitions.queue_manager().default_transmission_queue;
         let transmission_queue = if let Some(named) = named {
             self.transmission_queue(named.as_str())?
-        } else if self.definitions.queue(other.as_str()).is_some() {
+        } else if self.has_transmission_queue_for(other)
+            || (default.is_none() && self.definitions.queue(other.as_str()).is_some())
+        {
             self.transmission_queue(other.as_str())?
         } else if let Some(default) = default {
             self.checked_transmission_queue(default.as_str(), &DEFAULT)?

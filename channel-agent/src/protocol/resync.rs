@@ -90,7 +90,8 @@ impl Ends<'_> {
             Ordering::Less => {
                 let lost = format!(
                     "the receiver {receiver} went back to {} after confirming {confirmed}, so it has \
-                     lost messages {} to {confirmed}, which {sender} no longer holds",
+                     lost messages {} to {confirmed}, which {sender} no longer holds; or else RESOLVE \
+                     CHANNEL deleted them though they had not arrived",
                     point(held),
                     held + 1
                 );
@@ -100,7 +101,8 @@ impl Ends<'_> {
                 let repeated = format!(
                     "the sender {sender} went back to {}, or another copy of it has sent more: \
                      {receiver} holds up to {held}, so any of messages {} to {held} that are on the \
-                     transmission queue again would be repeated",
+                     transmission queue again would be repeated, as after a RESOLVE CHANNEL that \
+                     backed them out",
                     point(confirmed),
                     confirmed + 1
                 );

@@ -104,7 +104,7 @@ impl Line for TcpLine {
             remote_address: shown(self.meter.remote),
             round_trip_us: reading.round_trip_us,
             packets_sent: reading.sent,
-            packets_lost: reading.sent_again,
+            packets_lost: reading.sent_again.saturating_sub(reading.needless),
         }
     }
 }

@@ -30,6 +30,7 @@ const REPLY_BYTES: usize = 72;
 const TCPI_RTT: usize = 68;
 const TCPI_TOTAL_RETRANS: usize = 100;
 const TCPI_SEGS_OUT: usize = 136;
+const TCPI_DSACK_DUPS: usize = 216;
 
 pub struct Meter {
     pub local: SocketAddr,
@@ -43,6 +44,8 @@ pub struct Reading {
     pub round_trip_us: Option<u64>,
     pub sent: u64,
     pub sent_again: u64,
+    /// Those sent again that turned out to have arrived.
+    pub needless: u64,
 }
 
 impl Meter {
@@ -57,18 +60,19 @@ impl Meter {
     pub fn read(&self) -> Reading {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         if cfg!(target_os = "linux")
-            && let Some([round_trip_us, sent, sent_again]) = self.ask_kernel()
+            && let Some([round_trip_us, sent, sent_again, needless]) = self.ask_kernel()
         {
             *last = Reading {
                 round_trip_us: Some(round_trip_us.into()),
                 sent: widened(last.sent, sent),
                 sent_again: widened(last.sent_again, sent_again),
+                needless: widened(last.needless, needless),
             };
         }
         *last
     }
 
-    fn ask_kernel(&self) -> Option<[u32; 3]> {
+    fn ask_kernel(&self) -> Option<[u32; 4]> {
         let protocol = Some(NETLINK_SOCK_DIAG.into());
         let mut socket = Socket::new(AF_NETLINK.into(), Type::DGRAM, protocol).ok()?;
         // The kernel has answered by the time that `send` returns.
@@ -82,6 +86,7 @@ impl Meter {
             field(TCPI_RTT)?,
             field(TCPI_SEGS_OUT)?,
             field(TCPI_TOTAL_RETRANS)?,
+            field(TCPI_DSACK_DUPS).unwrap_or(0),
         ])
     }
 

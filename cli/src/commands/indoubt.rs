@@ -46,9 +46,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
-    if let Some(path) = &args.export {
+    if let Some(path) = args.export.as_ref().filter(|path| *path != Path::new("-")) {
         export(&args, path).await?;
-    } else if args.json {
+    } else if args.json || args.export.is_some() {
         for_each(&args, true, output::print).await?;
     } else {
         let mut rows = Vec::new();
@@ -76,6 +76,10 @@ async fn export(args: &Args, path: &Path) -> Result<(), Error> {
             format!("{} exists", path.display()),
         )
         .with_remedy("Name a new file."),
+        io::ErrorKind::NotFound => Error::new(
+            Reason::PATH_NOT_USABLE,
+            format!("the directory of {} does not exist", path.display()),
+        ),
         _ => {
             let cause = format!("cannot write {}: {fault}", path.display());
             Error::new(Reason::RESOURCE_PROBLEM, cause)

@@ -38,23 +38,25 @@ pub struct Args {
     #[arg(value_name = "DEST")]
     destination: Destination,
     /// How long to wait for the whole path, up to 60
-    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = seconds::parse)]
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = timeout)]
     timeout: Duration,
     /// Print a JSON object
     #[arg(long)]
     json: bool,
 }
 
+fn timeout(text: &str) -> Result<Duration, String> {
+    let time = seconds::parse(text).map_err(|fault| fault.to_string())?;
+    let is_allowed = (1..=60_000).contains(&time.as_millis());
+    is_allowed
+        .then_some(time)
+        .ok_or_else(|| "use more than 0 seconds, and at most 60".to_owned())
+}
+
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let request = v1::TraceRouteRequest {
         destination: Some(args.destination.to_wire()),
-        // Zero would ask for the default.
-        timeout_ms: args
-            .timeout
-            .as_millis()
-            .max(1)
-            .try_into()
-            .unwrap_or(u32::MAX),
+        timeout_ms: args.timeout.as_millis() as u32,
     };
     let mut admin = target::admin(args.target.channel().await?);
     let hops = target::answer(admin.trace_route(request).await)?.hops;

@@ -247,3 +247,16 @@ fn a_restored_site_is_still_paired() {
     shop.start();
     exchange(&hub, &shop);
 }
+
+#[test]
+fn a_requester_left_inactive_calls_again() {
+    let [hub, shop] = ["HUB", "SHOP"].map(|name| Root::temporary().start(name));
+    shop.pair("join", &[&hub.invite("SHOP", &[])]).succeeds();
+    shop.mqsc("DEFINE QLOCAL(IN)");
+    for how in ["", "QMNAME(HUB)"] {
+        shop.wait_for_state("HUB.SHOP", "RUNNING");
+        shop.mqsc(&format!("STOP CHANNEL(HUB.SHOP) STATUS(INACTIVE) {how}"));
+        hub.put("IN@SHOP", "still\n");
+        assert_eq!(shop.receive("IN", 1), "still\n");
+    }
+}

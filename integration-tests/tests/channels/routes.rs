@@ -212,3 +212,14 @@ fn a_trace_names_the_hop_where_it_stops() {
     );
     assert_eq!(path(&a, "ORDERS@C"), ["A B A.B", "B C B.C"]);
 }
+
+#[test]
+fn a_remote_queue_follows_an_alias_and_a_namesake_does_not_hide_defxmitq() {
+    let [a, _b, c] = Root::temporary().three_sites();
+    a.mqsc("DEFINE QREMOTE(FAR) RNAME(ORDERS) RQMNAME(C)");
+    a.put("FAR", "by the alias\n");
+    assert_eq!(c.receive("ORDERS", 1), "by the alias\n");
+    a.mqsc("DELETE QREMOTE(C)\nDEFINE QLOCAL(C)\nALTER QMGR DEFXMITQ(B)");
+    a.put("ORDERS@C", "by default\n");
+    assert_eq!(c.receive("ORDERS", 1), "by default\n");
+}

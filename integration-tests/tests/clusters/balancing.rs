@@ -1,6 +1,6 @@
 //! Which instance a message goes to.
 
-use ferrymq_integration_tests::{lines, noise};
+use ferrymq_integration_tests::{cluster::queue_to, lines, noise, wait_until};
 use ferrymq_proto::Reason;
 
 use crate::shop::{Shop, assert_each_once};
@@ -124,4 +124,59 @@ fn the_segments_of_a_message_go_to_one_instance() {
         );
         assert_eq!(whole[0]["length"], 3_500_000);
     }
+}
+
+#[test]
+fn members_get_their_shares_again_after_a_refresh() {
+    let shop = Shop::open("");
+    shop.assert_split([10; 3]);
+    let producer = shop.producer();
+    producer.mqsc("REFRESH CLUSTER(SHOP)");
+    producer.wait_for_instances("WORK", 3);
+    for member in ["B", "C"] {
+        producer.wait_for_member(member, "reachable", true);
+    }
+    shop.assert_split([100; 3]);
+}
+
+#[test]
+fn a_paused_channel_is_avoided_until_it_flows_again() {
+    let shop = Shop::open("DEFBIND(NOTFIXED)");
+    let [a, b, c] = &shop.workers;
+    b.mqsc("ALTER QLOCAL(WORK) MAXDEPTH(0)\nALTER CHANNEL(SHOP.B) CHLTYPE(CLUSRCVR) MRRTY(9999)");
+    a.put("WORK@B", "waits\n");
+    a.wait_for_state("SHOP.B", "PAUSED");
+    let backlog = || a.depth(&queue_to("B"));
+    wait_until("B is avoided", || {
+        let before = backlog();
+        shop.put(0..9, &[]);
+        backlog() == before
+    });
+    b.mqsc("ALTER QLOCAL(WORK) MAXDEPTH(999999)");
+    a.wait_until_empty(&queue_to("B"));
+    let before = b.depth("WORK");
+    wait_until("B is used again", || {
+        shop.put(0..9, &[]);
+        b.depth("WORK") > before
+    });
+    assert!(c.depth("WORK") > 0);
+}
+
+#[test]
+fn a_trace_waits_for_the_repositories_and_takes_no_turn() {
+    let shop = Shop::open("DEFBIND(NOTFIXED)");
+    let [a, b, _] = &shop.workers;
+    b.mqsc("DEFINE QLOCAL(FRESH) CLUSTER(SHOP)");
+    for repository in [&shop.r1, &shop.r2] {
+        repository.wait_for_instances("FRESH", 1);
+    }
+    a.ferry("route", &["FRESH"], "").succeeds();
+    for number in 0..6 {
+        for _ in 0..2 {
+            a.ferry("route", &["WORK"], "").succeeds();
+        }
+        shop.put(number..number + 1, &[]);
+    }
+    let shares = shop.collect(6).map(|share| share.lines().count());
+    assert!(!shares.contains(&0), "{shares:?}");
 }

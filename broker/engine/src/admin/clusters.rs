@@ -228,7 +228,7 @@ impl Engine {
                 Contact::Answered => None,
                 Contact::Refused(advice) => Some(problem(format!("the queue manager that {channel} leads to has refused {own}"), advice.clone())),
                 Contact::Waiting => Some(status.map(Error::from_wire).unwrap_or_else(|| {
-                    let remedy = format!("Check that it can reach the CONNAME of the CLUSRCVR on {own}, in its own `ferry status`.");
+                    let remedy = format!("See its `ferry status` and its log. It must reach the CONNAME of the CLUSRCVR on {own}, whose name no other member's may have.");
                     problem(format!("the repository that {channel} leads to has not answered yet"), remedy)
                 })),
             });

@@ -161,7 +161,7 @@ impl Engine {
                 peer.address.ip()
             );
             Error::new(Reason::TOKEN_NOT_VALID, cause).with_remedy(format!(
-                "Get a new one with `ferry pair invite {own} {}`.",
+                "Get a new one with `ferry pair invite {own} {} --address HOST:PORT`.",
                 peer.name
             ))
         };

@@ -1,7 +1,7 @@
 //! Who may be at the other end of a channel. Being trusted is not being allowed.
 
 use ferrymq_channel_agent::port::{Admission, End, Opening, Sending};
-use ferrymq_cluster::Entitlement;
+use ferrymq_cluster::{Answer, Entitlement};
 use ferrymq_objects::{ChannelEnd, Config};
 use ferrymq_proto::{
     ChannelName, Error, Reason,
@@ -36,10 +36,19 @@ impl Channels {
         state.advertise();
         if theirs == ChannelType::ClusterSender
             && state.cluster.channels.contains_key(channel)
-            && state.trust(peer).is_err()
+            && let Err(distrust) = state.trust(peer)
         {
-            // If it is a member, the repositories will have vouched for its key when it calls again.
-            state.look_up(&Sought::QueueManager(peer.name.clone()));
+            let name = &peer.name;
+            return Err(match state.look_up(&Sought::QueueManager(name.clone())) {
+                Answer::Pending => {
+                    let fault = format!("waits for a full repository to vouch for the key of {name}");
+                    refusal(state, channel, Reason::CLUSTER_RESOLUTION_ERROR, &fault)
+                        .with_remedy("Nothing needs doing, unless every full repository is down.")
+                }
+                _ => distrust.with_remedy(format!(
+                    "Invite it with `ferry pair invite REPOSITORY {name} --address HOST:PORT --cluster NAME`."
+                )),
+            });
         }
         let admitted = self
             .check_call(state, channel, theirs, peer)
@@ -72,6 +81,15 @@ impl Channels {
         peer: &Peer,
     ) -> Result<Config, Error> {
         let (own, caller) = (&state.identity.name, &peer.name);
+        if theirs == ChannelType::ClusterSender
+            && state.cluster.senders.contains_key(channel)
+            && state.trust(peer).is_ok()
+        {
+            let fault = "leads to another member, as it should";
+            return Err(refusal(state, channel, Reason::WRONG_CHANNEL_TYPE, fault).with_remedy(format!(
+                "On {caller}, correct its CONNAME, which reaches {own}, or give it the name of the CLUSRCVR on {own}."
+            )));
+        }
         let config = self.check_partner(state, channel, peer).map_err(|error| {
             match error.reason() {
             Reason::UNKNOWN_CHANNEL_NAME => error.with_remedy(format!(

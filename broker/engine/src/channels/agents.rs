@@ -121,6 +121,8 @@ impl Channels {
             self.halt(state, &channel, failure);
         } else if agent.start_again {
             self.launch(state, &channel, Duration::ZERO);
+        } else if agent.stopping && !state.quiescing {
+            self.keep_requesting(state, &channel, Duration::ZERO);
         }
         self.recount(state);
         self.stir_served_queues(state);

@@ -80,6 +80,10 @@ impl Channels {
         }
         self.failures.remove(channel);
         self.shut(state, channel, request.inactive, request.force);
+        if request.inactive {
+            // Nothing else would start a requester again.
+            self.enable(state, channel);
+        }
         Ok(())
     }
 
@@ -146,7 +150,7 @@ impl Channels {
         channel: &ChannelName,
         request: &v1::ResolveChannelRequest,
     ) -> Result<v1::ResolveChannelResponse, Error> {
-        state.sender_config(channel)?;
+        state.sender_config(channel).map_err(at_the_sender)?;
         let in_doubt = self.to_resolve(state, channel);
         let running = self
             .attached_sender(channel)
@@ -332,7 +336,6 @@ impl Channels {
                 .with_remedy("See its instances with DISPLAY CHSTATUS."));
         };
         if !called {
-            self.change_control(state, channel, |control| control.requesting = false);
             self.stop_agent(state, channel, request.force);
         }
         let cause = format!(
@@ -427,4 +430,13 @@ fn in_use(channel: &ChannelName) -> Error {
         format!("channel {channel} is running"),
     )
     .with_object(channel)
+}
+
+pub(super) fn at_the_sender(error: Error) -> Error {
+    match error.reason() {
+        Reason::WRONG_CHANNEL_TYPE => {
+            error.with_remedy("Only the end that sends has messages in doubt.")
+        }
+        _ => error,
+    }
 }

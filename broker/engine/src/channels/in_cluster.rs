@@ -5,8 +5,8 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use ferrymq_channel_agent::port::Opening;
 use ferrymq_cluster::Availability;
-use ferrymq_commit_stream::{Entry, LinkKey};
-use ferrymq_proto::{ChannelName, Error, Reason, log_ids};
+use ferrymq_commit_stream::{Entry, LinkKey, QueueId};
+use ferrymq_proto::{ChannelName, Error, Reason, log_ids, v1::ChannelState};
 
 use super::Channels;
 use crate::{cluster::is_for_repository, state::State, timers::Timer};
@@ -17,6 +17,9 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// Between rounds of rerouting, and between looks at a backlog that cannot move.
 const BUSY_INTERVAL: Duration = Duration::from_millis(2);
 const IDLE_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Calls that a member may turn away while it asks the repositories for this one's key.
+const VETTING_CALLS: u64 = 3;
 
 impl Channels {
     /// The repository's answers, or the set of senders, may have changed.
@@ -62,7 +65,9 @@ impl Channels {
             .map(|(channel, sender)| (channel.clone(), sender.queue))
             .collect();
         for (channel, queue) in senders {
-            if !state.cluster.is_unreachable(&channel) {
+            if self.is_flowing(state, &channel) {
+                self.watch_flow(state, &channel, queue);
+            } else if !state.cluster.is_unreachable(&channel) {
                 self.watch(state, &channel);
             }
             if !state.cluster.is_unreachable(&channel) || state.queues.get(queue).is_none() {
@@ -78,7 +83,7 @@ impl Channels {
         }
     }
 
-    /// Call it when a channel's agent has started, or has lost its connection.
+    /// Call it when a channel's agent has started, has sent, or has lost its connection.
     pub(super) fn watch_if_in_cluster(&mut self, state: &mut State, channel: &ChannelName) {
         if state.cluster.senders.contains_key(channel) {
             self.tend_soon(state, WATCH_INTERVAL);
@@ -188,22 +193,45 @@ impl Channels {
         }
     }
 
+    fn is_flowing(&self, state: &State, channel: &ChannelName) -> bool {
+        let attached = self.attached_sender(channel);
+        attached.is_some_and(|(_, attached)| attached.is_running())
+            && !self.is_stopped(channel)
+            && state
+                .cluster
+                .senders
+                .get(channel)
+                .is_some_and(|sender| sender.config.is_ok())
+    }
+
+    /// Its connection may have outlasted a time in which the repository did not know the member.
+    fn watch_flow(&mut self, state: &mut State, channel: &ChannelName, queue: QueueId) {
+        let report = self.sender_report(state, channel);
+        let availability = match report.state {
+            ChannelState::Paused => Availability::Paused,
+            _ => Availability::Available,
+        };
+        self.set_availability(state, channel, availability);
+        let has_backlog = state
+            .queues
+            .get(queue)
+            .is_some_and(|queue| queue.pages.count() > 0);
+        if has_backlog || availability == Availability::Paused {
+            self.tend_soon(state, IDLE_INTERVAL);
+        }
+    }
+
     fn watch(&mut self, state: &mut State, channel: &ChannelName) {
-        let is_running = self
-            .attached_sender(channel)
-            .is_some_and(|(_, attached)| attached.is_running());
         let Some(agent) = self.agents.get_mut(channel) else {
             return;
         };
         let report = agent.status.report();
-        if std::mem::replace(&mut agent.failures_seen, report.failures) == report.failures
-            || is_running
-        {
-            if !is_running {
-                self.tend_soon(state, WATCH_INTERVAL);
-            }
-            return;
+        let reason = report.problem.as_ref().map(Error::reason);
+        let is_being_vetted = reason == Some(Reason::CLUSTER_RESOLUTION_ERROR);
+        if report.failures <= agent.failures_seen + VETTING_CALLS * u64::from(is_being_vetted) {
+            return self.tend_soon(state, WATCH_INTERVAL);
         }
+        agent.failures_seen = report.failures;
         let cause = report.problem.map(|problem| problem.cause().to_owned());
         tracing::warn!(id = log_ids::MEMBER_UNREACHABLE, %channel, cause, "the member cannot be reached");
         self.set_availability(state, channel, Availability::Retrying);

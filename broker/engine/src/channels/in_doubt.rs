@@ -38,7 +38,9 @@ pub enum Whereabouts {
 impl Engine {
     /// The first messages in doubt that have the number `from` or a higher one, if there are any.
     pub fn in_doubt(&self, channel: &ChannelName, from: u64) -> Result<Option<InDoubtPage>, Error> {
-        self.state.sender_config(channel)?;
+        self.state
+            .sender_config(channel)
+            .map_err(super::control::at_the_sender)?;
         let claims = &self.channels.claims;
         let in_doubt = self.channels.to_resolve(&self.state, channel);
         let Some((link, numbers)) = in_doubt.filter(|(_, numbers)| from <= *numbers.end()) else {

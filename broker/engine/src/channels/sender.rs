@@ -104,12 +104,15 @@ impl Channels {
         while flow.send_batch(state, &mut self.claims, link, traffic) {
             served.took_message = true;
         }
-        let control = self.controls.get(&link.channel);
-        if served.took_message && control.is_none_or(|control| control.bound_to.is_none()) {
+        if served.took_message {
             let LinkKey { channel, partner } = link.clone();
-            self.change_control(state, &channel, |control| {
-                control.bound_to = Some(partner.name)
-            });
+            let control = self.controls.get(&channel);
+            if control.is_none_or(|control| control.bound_to.is_none()) {
+                self.change_control(state, &channel, |control| {
+                    control.bound_to = Some(partner.name)
+                });
+            }
+            self.watch_if_in_cluster(state, &channel);
         }
         served
     }

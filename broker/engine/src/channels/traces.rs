@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 use ferrymq_channel_agent::port::{ReceiverEvent, SenderEvent, Trace, Traced};
 use ferrymq_commit_stream::QueueId;
 use ferrymq_proto::{
-    ChannelName, Destination, Error, Id, Message, Reason,
+    ChannelName, Destination, Error, Reason,
     v1::{ChannelState, RouteHop},
 };
 
@@ -35,6 +35,8 @@ struct Pending {
     hops: Vec<RouteHop>,
     until: Duration,
     onward: Option<Onward>,
+    /// Until this hop has found where it leads, which may take a word from a cluster's repositories.
+    unresolved: Option<Destination>,
 }
 
 struct Onward {
@@ -111,36 +113,50 @@ impl Channels {
         destination: Result<Destination, Error>,
         time: Duration,
     ) -> u64 {
-        let mut hop = RouteHop {
+        hops.push(RouteHop {
             queue_manager: state.identity.name.to_string(),
             destination: destination.as_ref().ok().map(Destination::to_wire),
             ..RouteHop::default()
-        };
-        let next = destination
-            .and_then(|destination| self.next_step(state, &destination, &hops, &mut hop));
-        hops.push(hop);
+        });
         self.traces.last_id += 1;
-        let (id, until) = (
-            self.traces.last_id,
-            state.now.uptime + time.min(LONGEST_TIME),
-        );
-        let (onward, problem) =
-            next.map_or_else(|problem| (None, Some(problem)), |onward| (onward, None));
-        let goes_on = onward.is_some();
-        self.traces.pending.insert(
-            id,
-            Pending {
-                asker,
-                hops,
-                until,
-                onward,
-            },
-        );
-        match goes_on {
-            true => self.advance_trace(state, id),
-            false => self.end_trace(state, id, problem),
+        let id = self.traces.last_id;
+        let pending = Pending {
+            asker,
+            hops,
+            until: state.now.uptime + time.min(LONGEST_TIME),
+            onward: None,
+            unresolved: destination.clone().ok(),
+        };
+        self.traces.pending.insert(id, pending);
+        match destination {
+            Ok(_) => self.advance_trace(state, id),
+            Err(problem) => self.end_trace(state, id, Some(problem)),
         }
         id
+    }
+
+    /// Returns whether the trace goes on.
+    fn resolve_trace(
+        &mut self,
+        state: &mut State,
+        id: u64,
+        destination: &Destination,
+    ) -> Result<bool, Error> {
+        let Pending { hops, until, .. } = &self.traces.pending[&id];
+        if state.lookup_wait(destination).is_some() && state.now.uptime < *until {
+            return Ok(true);
+        }
+        let mut hops = hops.clone();
+        let (hop, earlier) = hops.split_last_mut().expect("its own hop is there");
+        let next = self.next_step(state, destination, earlier, hop);
+        let pending = self
+            .traces
+            .pending
+            .get_mut(&id)
+            .expect("it was there a moment ago");
+        (pending.hops, pending.unresolved) = (hops, None);
+        pending.onward = next?;
+        Ok(pending.onward.is_some())
     }
 
     /// `None` if the destination is a queue here.
@@ -161,12 +177,7 @@ impl Channels {
             );
             return Err(Error::new(Reason::ROUTING_LOOP, cause).with_object(destination));
         }
-        let route = state.route_message(
-            destination,
-            &Message::default(),
-            Id::NONE,
-            !earlier.is_empty(),
-        )?;
+        let route = state.route_probe(destination, !earlier.is_empty())?;
         // The route may have made a cluster sender.
         if state.settle_cluster() {
             self.cluster_changed(state);
@@ -218,6 +229,12 @@ impl Channels {
     }
 
     fn advance_trace(&mut self, state: &mut State, id: u64) {
+        if let Some(destination) = self.traces.pending[&id].unresolved.clone() {
+            match self.resolve_trace(state, id, &destination) {
+                Ok(true) => {}
+                ended => return self.end_trace(state, id, ended.err()),
+            }
+        }
         match self.try_sending_trace(state, id) {
             Err(problem) => self.end_trace(state, id, Some(problem)),
             Ok(()) if std::mem::replace(&mut self.traces.polling, true) => {}
@@ -226,12 +243,10 @@ impl Channels {
     }
 
     fn try_sending_trace(&mut self, state: &mut State, id: u64) -> Result<(), Error> {
-        let channel = self.traces.pending[&id]
-            .onward
-            .as_ref()
-            .expect("only those that go on are pending")
-            .channel
-            .clone();
+        let Some(Onward { channel, .. }) = &self.traces.pending[&id].onward else {
+            return Ok(());
+        };
+        let channel = channel.clone();
         let report = self.sender_report(state, &channel);
         let running = self
             .attached_sender(&channel)

@@ -114,6 +114,18 @@ impl State {
         })
     }
 
+    /// Where a message might go. It takes no instance's turn.
+    pub fn route_probe(
+        &mut self,
+        destination: &Destination,
+        from_cluster: bool,
+    ) -> Result<Route, Error> {
+        let balancer = std::mem::take(&mut self.cluster.balancer);
+        let route = self.route_message(destination, &Message::default(), Id::NONE, from_cluster);
+        self.cluster.balancer = balancer;
+        route
+    }
+
     pub(super) fn route_of(
         &mut self,
         way: &Way,

@@ -40,7 +40,7 @@ pub struct Cluster {
     /// One for each cluster transmission queue.
     pub senders: BTreeMap<ChannelName, ClusterSender>,
     senders_stale: bool,
-    /// The channels that have failed or been stopped, until they run again.
+    /// The channels that have failed, paused or been stopped, until they run again.
     unreachable: BTreeMap<ChannelName, Availability>,
     /// These two last for one generation of the repository.
     known: BTreeMap<Sought, Known>,
@@ -95,7 +95,8 @@ impl Cluster {
     }
 
     pub fn is_unreachable(&self, channel: &ChannelName) -> bool {
-        self.unreachable.contains_key(channel)
+        let availability = self.unreachable.get(channel);
+        availability.is_some_and(|it| *it != Availability::Paused)
     }
 
     /// Returns whether that is news.

@@ -110,11 +110,13 @@ impl State {
                     .queue_manager
                     .as_ref()
                     .filter(|other| !self.is_own(other))?;
-                let way = self.way_to(
-                    config.queue.as_ref()?,
-                    other,
-                    config.transmission_queue.as_ref(),
-                )?;
+                let queue = config.queue.as_ref()?;
+                let way = match self.onward_alias(other, config) {
+                    Some((alias, next, onward)) => self
+                        .way_to(queue, next, onward.transmission_queue.as_ref())?
+                        .through(alias, onward.put),
+                    None => self.way_to(queue, other, config.transmission_queue.as_ref())?,
+                };
                 Some(way.through(name, config.put))
             }
             Some(_) => None,
@@ -127,10 +129,7 @@ impl State {
         other: &QueueManagerName,
         named: Option<&QueueName>,
     ) -> Option<Way> {
-        // An alias of that name has been passed already, or is not for this route.
-        let is_alias = |definition: &QueueDefinition| matches!(definition, QueueDefinition::Remote(config) if config.queue.is_none());
-        let namesake = self.definitions.queue(other.as_str());
-        let has_route = named.is_some() || namesake.is_some_and(|(_, found)| !is_alias(found));
+        let has_route = named.is_some() || self.has_transmission_queue_for(other);
         (!has_route).then(|| Way::to(Sought::QueueManager(other.clone()), queue))
     }
 }
