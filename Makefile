@@ -13,7 +13,7 @@ build: setup ## Build an optimised target/release/ferry
 	cargo build --locked --release --workspace --bin ferry
 
 test: ## Run every test
-	@scripts/setup grpcurl network
+	@scripts/setup grpcurl ldap network
 	cargo test --locked --workspace --no-fail-fast
 
 network: ## As root: time recovery from network faults, and fail if it is too slow

@@ -1,13 +1,16 @@
 //! A running queue manager: the engine joined to its store, channels and services.
 
 mod backup;
+mod certificates;
 mod directory;
 mod network;
+mod programs;
 mod queue_manager;
 mod runner;
 mod services;
 
 pub use backup::{Backup, Manifest, Restore, Restored};
 pub use directory::{create, delete, exists, list, log_file, running_process};
+pub use ferrymq_trust::issue_client;
 pub use network::Listen;
 pub use queue_manager::{QueueManager, RunOptions};

@@ -2,17 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ferrymq_channel_agent::Site;
 use ferrymq_engine::Engine;
-use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason, Timestamp, log_ids};
+use ferrymq_proto::{Channel, DataRoot, Error, QueueManagerName, Reason, Timestamp, log_ids};
 use tokio::{sync::watch, task::JoinHandle};
-use tonic::transport::Channel;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Listen,
     backup::Home,
+    certificates::{Certificates, Sources},
     directory::{self, Lock},
     network::{Listeners, LocalSocket},
+    programs::Programs,
     runner::{Activation, EngineHandle, Runner},
     services::{AdminService, Ending, Services},
 };
@@ -23,7 +24,7 @@ const QUIESCE_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
-    /// Nothing listens on the network or dials it.
+    /// Nothing listens on the network or dials it, and no program is started.
     pub no_services: bool,
     /// Defines the listener that `create` would have, or defines it anew.
     pub listen: Option<Listen>,
@@ -37,6 +38,8 @@ pub struct QueueManager {
     engine: EngineHandle,
     runner: JoinHandle<()>,
     listeners: Arc<Listeners>,
+    programs: Arc<Programs>,
+    _refreshing: AbortOnDropHandle<()>,
     services: Services,
     ending: watch::Receiver<Option<Ending>>,
     _lock: Lock,
@@ -51,22 +54,17 @@ impl QueueManager {
     ) -> Result<Self, Error> {
         let (path, services_enabled) = (root.queue_manager_dir(name), !options.no_services);
         let opening = (root.clone(), name.clone(), path.clone());
-        let (lock, credentials, for_administrators, activation) =
-            crate::runner::blocking(move || {
-                let (root, name, path) = opening;
-                let lock = directory::lock(&root, &name)?;
-                directory::sweep(&root.queue_managers_dir());
-                let tls = directory::tls_directory(&root, &name);
-                let credentials = ferrymq_trust::load(&root, &tls)?;
-                let key = credentials.key()?;
-                Ok::<_, Error>((
-                    lock,
-                    credentials,
-                    ferrymq_trust::load_for_administrators(&root, &tls)?,
-                    Activation::load(&path, services_enabled, key)?,
-                ))
-            })
-            .await?;
+        let (lock, activation) = crate::runner::blocking(move || {
+            let (root, name, path) = opening;
+            let lock = directory::lock(&root, &name)?;
+            directory::sweep(&root.queue_managers_dir());
+            let tls = directory::tls_directory(&root, &name);
+            let key = ferrymq_trust::load(&root, &tls, &Default::default())?
+                .credentials
+                .key()?;
+            Ok::<_, Error>((lock, Activation::load(&path, services_enabled, key)?))
+        })
+        .await?;
         let identity = activation.identity().clone();
         if identity.name != *name {
             let cause = format!(
@@ -78,14 +76,26 @@ impl QueueManager {
                 .with_remedy("Give the directory back its name."));
         }
 
-        let site = Site::new(identity, &credentials)?;
-        let tls = ferrymq_trust::client_acceptor_config(&for_administrators)?;
-        let (engine, runner) = Runner::spawn(activation, site.clone());
+        let directories = activation.catalog().revocation_directories();
+        let sources = Sources::new(
+            root.clone(),
+            directory::tls_directory(root, name),
+            services_enabled,
+            directories,
+        );
+        let certificates = Arc::new(Certificates::open(identity, sources).await?);
+        let (engine, runner) = Runner::spawn(activation, certificates.site());
+        let refreshing = tokio::spawn(certificates.clone().keep_fresh(engine.clone()));
+        let programs = Arc::new(Programs::new(
+            engine.clone(),
+            root.clone(),
+            name.clone(),
+            services_enabled,
+        ));
         let (entrance, arrivals) = Services::entrance();
         let listeners = Arc::new(Listeners::new(
             engine.clone(),
-            site,
-            tls,
+            certificates,
             entrance.clone(),
             services_enabled,
         ));
@@ -94,6 +104,7 @@ impl QueueManager {
         let admin = AdminService::new(
             engine.clone(),
             listeners.clone(),
+            programs.clone(),
             end,
             Timestamp::now(),
             home,
@@ -105,6 +116,8 @@ impl QueueManager {
             engine,
             runner,
             listeners,
+            programs,
+            _refreshing: AbortOnDropHandle::new(refreshing),
             services,
             ending,
             _lock: lock,
@@ -153,10 +166,12 @@ impl QueueManager {
         let _socket = LocalSocket::bind(&self.root, &self.name, self.services.entrance_handle())?;
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(id = log_ids::QUEUE_MANAGER_STARTED, qmgr = %self.name, version, "serving");
+        self.programs.start_with_queue_manager().await;
         tokio::select! {
             () = stop => {}
             _ = self.ending.wait_for(Option::is_some) => {}
         }
+        self.programs.stop_with_queue_manager().await;
         tokio::select! {
             biased;
             _ = self.ending.wait_for(|ending| *ending == Some(Ending::Immediate)) => {}

@@ -1,79 +1,80 @@
-//! A queue manager's key and certificate, whom it trusts, and what a certificate says.
+//! A queue manager's key and certificate, whom it trusts, and whose a certificate is.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, PoisonError, RwLock},
+};
 
-use ferrymq_proto::{Error, QueueManagerName, Reason, link::KeyId};
+use ferrymq_proto::{Certificate, Error, QueueManagerName, Reason, link::KeyId};
 use ring::hmac;
 use rustls::{
-    ClientConfig, RootCertStore, ServerConfig,
-    client::Resumption,
-    crypto::{CryptoProvider, WebPkiSupportedAlgorithms},
+    ClientConfig, ServerConfig, SignatureScheme,
+    client::{ResolvesClientCert, Resumption},
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::{NoServerSessionStorage, WebPkiClientVerifier, danger::ClientCertVerifier},
-    sign::{CertifiedKey, SingleCertAndKey},
+    server::{ClientHello, NoServerSessionStorage, ResolvesServerCert, danger::ClientCertVerifier},
+    sign::CertifiedKey,
     version::TLS13,
 };
-use x509_parser::{certificate::X509Certificate, prelude::FromDer, x509::AttributeTypeAndValue};
 
+use crate::Authorities;
+
+/// Its clones, and the TLS configurations made from them, all follow a renewal.
 #[derive(Clone)]
 pub struct Credentials {
-    certified: Arc<CertifiedKey>,
-    authorities: Arc<RootCertStore>,
-    provider: Arc<CryptoProvider>,
+    current: Arc<Current>,
     /// Made from the private key, so that secrets derived from it outlast a restart.
     seed: hmac::Key,
 }
 
-/// Whose certificate it is: the subject's organizational unit, with its common name.
+#[derive(Debug)]
+struct Current(RwLock<(Arc<CertifiedKey>, Arc<Authorities>)>);
+
+/// Whose certificate it is, by the subject's organizational unit and common name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     QueueManager(QueueManagerName),
     Administrator(String),
+    /// It has neither unit. The name is empty unless there is exactly one.
+    Other(String),
 }
 
 impl Credentials {
     /// `certificate` may be a chain, and `authority` may hold several CAs.
     pub fn from_pem(certificate: &[u8], key: &[u8], authority: &[u8]) -> Result<Self, Error> {
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, which is not promised"
-        )]
-        let mut provider = rustls::crypto::ring::default_provider();
-        // With AES instructions this is the fastest suite, and every partner offers it.
-        provider
-            .cipher_suites
-            .sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
+        Self::new(certificate, key, Authorities::from_pem(authority)?)
+    }
+
+    pub fn new(certificate: &[u8], key: &[u8], authorities: Authorities) -> Result<Self, Error> {
         let chain = certificates(certificate, "certificate")?;
         let key = PrivateKeyDer::from_pem_slice(without_bom(key))
             .map_err(|error| unusable("private key", error))?;
         let seed = hmac::Key::new(hmac::HMAC_SHA256, key.secret_der());
-        let certified = CertifiedKey::from_der(chain, key, &provider)
+        let certified = CertifiedKey::from_der(chain, key, &provider())
             .map_err(|error| unusable("certificate with its private key", error))?;
-        let mut authorities = RootCertStore::empty();
-        for authority in certificates(authority, "CA certificate")? {
-            authorities
-                .add(authority)
-                .map_err(|error| unusable("CA certificate", error))?;
-        }
+        let current = Current(RwLock::new((Arc::new(certified), Arc::new(authorities))));
         Ok(Self {
-            certified: Arc::new(certified),
-            authorities: Arc::new(authorities),
-            provider: Arc::new(provider),
+            current: Arc::new(current),
             seed,
         })
     }
 
     pub fn key(&self) -> Result<KeyId, Error> {
-        crate::identity::key_of(self.certificate()?)
+        crate::identity::key_of(&self.current.read().0.cert[0])
     }
 
-    pub fn holder(&self) -> Result<Holder, Error> {
-        Holder::of(self.certificate()?)
+    pub fn certificate(&self) -> Result<Certificate, Error> {
+        Certificate::read(&self.current.read().0.cert)
     }
 
-    /// TLS 1.3 for callers with a trusted certificate.
-    pub fn server_config(&self, alpn: &[u8]) -> Result<ServerConfig, Error> {
-        self.server_config_with(self.verifier(&self.authorities)?, alpn)
+    /// Those of partners.
+    pub fn authorities(&self) -> Arc<Authorities> {
+        self.current.read().1
+    }
+
+    /// TLS 1.3 for callers that have no certificate, or one that `callers` signed.
+    pub fn server_config(&self, callers: &Authorities, alpn: &[u8]) -> Result<ServerConfig, Error> {
+        self.server_config_with(callers.optional_verifier()?, alpn)
     }
 
     /// Resumption would skip `verifier`, so it is off.
@@ -82,11 +83,11 @@ impl Credentials {
         verifier: Arc<dyn ClientCertVerifier>,
         alpn: &[u8],
     ) -> Result<ServerConfig, Error> {
-        let mut config = ServerConfig::builder_with_provider(self.provider.clone())
+        let mut config = ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])
             .map_err(|error| unusable("TLS configuration", error))?
             .with_client_cert_verifier(verifier)
-            .with_cert_resolver(Arc::new(SingleCertAndKey::from(self.certified.clone())));
+            .with_cert_resolver(self.current.clone());
         config.alpn_protocols = vec![alpn.to_vec()];
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
@@ -95,42 +96,54 @@ impl Credentials {
 
     /// TLS 1.3 to a server with a trusted certificate, presenting our own, without resumption.
     pub fn client_config(&self, alpn: &[u8]) -> Result<ClientConfig, Error> {
-        let mut config = ClientConfig::builder_with_provider(self.provider.clone())
+        let mut config = ClientConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])
             .map_err(|error| unusable("TLS configuration", error))?
-            .with_root_certificates(self.authorities.clone())
-            .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(self.certified.clone())));
+            .with_root_certificates(self.authorities().roots.clone())
+            .with_client_cert_resolver(self.current.clone());
         config.alpn_protocols = vec![alpn.to_vec()];
         config.resumption = Resumption::disabled();
         Ok(config)
     }
 
-    pub(crate) fn certificate(&self) -> Result<&CertificateDer<'_>, Error> {
-        let certificate = self.certified.end_entity_cert();
-        certificate.map_err(|error| unusable("certificate", error))
+    /// Connections that are open are left as they are.
+    pub(crate) fn renew(&self, newer: &Self) {
+        let newer = newer.current.read();
+        *self
+            .current
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = newer;
     }
 
-    pub(crate) fn signature_algorithms(&self) -> WebPkiSupportedAlgorithms {
-        self.provider.signature_verification_algorithms
-    }
-
-    /// Accepts the queue managers that a trusted CA certifies.
-    pub(crate) fn partner_verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-        self.verifier(&self.authorities)
-    }
-
-    fn verifier(
-        &self,
-        authorities: &Arc<RootCertStore>,
-    ) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-        WebPkiClientVerifier::builder_with_provider(authorities.clone(), self.provider.clone())
-            .build()
-            .map_err(|error| unusable("CA certificate", error))
-    }
-
-    /// A secret that depends only on the private key and `purpose`.
+    /// A secret that depends only on the first private key and `purpose`.
     pub(crate) fn derive(&self, purpose: &str) -> hmac::Tag {
         hmac::sign(&self.seed, purpose.as_bytes())
+    }
+}
+
+impl Current {
+    fn read(&self) -> (Arc<CertifiedKey>, Arc<Authorities>) {
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+impl ResolvesServerCert for Current {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.read().0)
+    }
+}
+
+impl ResolvesClientCert for Current {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        Some(self.read().0)
+    }
+
+    fn has_certs(&self) -> bool {
+        true
     }
 }
 
@@ -141,59 +154,52 @@ impl fmt::Debug for Credentials {
 }
 
 impl Holder {
-    /// The organizational unit of a queue manager's certificate.
+    /// The organizational unit of the certificates that a data root issues to queue managers.
     pub const QUEUE_MANAGER_UNIT: &str = "FerryMQ queue manager";
     /// The organizational unit of an administrator's certificate.
     pub const ADMINISTRATOR_UNIT: &str = "FerryMQ administrator";
 
-    /// It only reads the certificate, and does not say whether to believe it.
-    pub fn of(certificate: &CertificateDer<'_>) -> Result<Self, Error> {
-        let (_, parsed) = X509Certificate::from_der(certificate)
-            .map_err(|error| unusable("certificate", error))?;
-        let subject = parsed.subject();
-        let holder = match (
-            only(subject.iter_organizational_unit()),
-            only(subject.iter_common_name()),
-        ) {
-            (Some(Self::QUEUE_MANAGER_UNIT), Some(name)) => {
-                name.parse().ok().map(Self::QueueManager)
-            }
-            (Some(Self::ADMINISTRATOR_UNIT), Some(name)) => {
-                Some(Self::Administrator(name.to_owned()))
-            }
-            _ => None,
-        };
-        holder.ok_or_else(|| {
-            let subject: String = subject.to_string().chars().take(200).collect();
-            let cause =
-                format!("the certificate of {subject:?} names no queue manager or administrator");
-            Error::new(Reason::NOT_AUTHORIZED, cause)
-                .with_remedy("Use a certificate that FerryMQ issued.")
-        })
-    }
-
-    /// The name under which the holder may be one end of a channel.
-    pub(crate) fn into_partner(self) -> Result<QueueManagerName, Error> {
-        match self {
-            Self::QueueManager(name) => Ok(name),
-            Self::Administrator(user) => {
-                let cause = format!(
-                    "the certificate belongs to administrator {user:?}, not to a queue manager"
-                );
-                Err(Error::new(Reason::NOT_AUTHORIZED, cause)
-                    .with_remedy("Run a channel with the queue manager's own certificate."))
-            }
+    /// It does not say whether to believe the certificate.
+    pub fn of(certificate: &Certificate) -> Self {
+        let name = certificate.subject.only("CN").unwrap_or_default();
+        match (certificate.subject.only("OU"), name.parse()) {
+            (Some(Self::QUEUE_MANAGER_UNIT), Ok(name)) => Self::QueueManager(name),
+            (Some(Self::ADMINISTRATOR_UNIT), _) => Self::Administrator(name.to_owned()),
+            _ => Self::Other(name.to_owned()),
         }
     }
+
+    /// The name under which its holder may be one end of a channel.
+    pub(crate) fn partner(certificate: &Certificate) -> Result<QueueManagerName, Error> {
+        let whose = match Self::of(certificate) {
+            Self::QueueManager(name) => return Ok(name),
+            Self::Administrator(user) => format!("administrator {user:?}"),
+            Self::Other(name) => match name.parse() {
+                Ok(name) if !certificate.only_for_clients => return Ok(name),
+                _ => format!("client {:?}", name.chars().take(64).collect::<String>()),
+            },
+        };
+        let cause = format!("the certificate belongs to {whose}, not to a queue manager");
+        Err(Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(
+            "Use one whose CN is the queue manager's name, and that may serve both clients and servers.",
+        ))
+    }
 }
 
-/// The attribute's value, unless it is missing or ambiguous.
-fn only<'a>(mut values: impl Iterator<Item = &'a AttributeTypeAndValue<'a>>) -> Option<&'a str> {
-    let first = values.next()?.as_str().ok()?;
-    values.next().is_none().then_some(first)
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which is not promised"
+    )]
+    let mut provider = rustls::crypto::ring::default_provider();
+    // With AES instructions this is the fastest suite, and every partner offers it.
+    provider
+        .cipher_suites
+        .sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
+    Arc::new(provider)
 }
 
-fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
+pub(crate) fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     let all: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem))
         .collect::<Result<_, _>>()
         .map_err(|error| unusable(what, error))?;

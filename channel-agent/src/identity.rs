@@ -4,7 +4,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use ferrymq_proto::{
-    Error, Reason,
+    Certificate, Error,
     link::{KeyId, Peer, Transport},
 };
 use ring::digest::{SHA256, digest};
@@ -20,7 +20,7 @@ use rustls::{
 };
 
 use crate::{
-    credentials::{Credentials, Holder, unusable},
+    credentials::{Credentials, Holder, provider, unusable},
     transport::canonical,
 };
 
@@ -28,10 +28,9 @@ pub const ALPN: &[u8] = b"ferrymq-channel";
 
 #[derive(Debug)]
 pub struct Identity {
-    pub key: KeyId,
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
-    authorities: Arc<dyn ClientCertVerifier>,
+    credentials: Credentials,
 }
 
 /// Takes any certificate, and checks the handshake's signature against it.
@@ -40,16 +39,15 @@ struct KeyHolder(WebPkiSupportedAlgorithms);
 
 impl Identity {
     pub fn new(credentials: &Credentials) -> Result<Self, Error> {
-        let verifier = Arc::new(KeyHolder(credentials.signature_algorithms()));
+        let verifier = Arc::new(KeyHolder(provider().signature_verification_algorithms));
         let mut client = credentials.client_config(ALPN)?;
         client
             .dangerous()
             .set_certificate_verifier(verifier.clone());
         Ok(Self {
-            key: key_of(credentials.certificate()?)?,
             client: Arc::new(client),
             server: Arc::new(credentials.server_config_with(verifier, ALPN)?),
-            authorities: credentials.partner_verifier()?,
+            credentials: credentials.clone(),
         })
     }
 
@@ -60,20 +58,14 @@ impl Identity {
         address: SocketAddr,
         transport: Transport,
     ) -> Result<Peer, Error> {
-        let (certificate, intermediates) = chain.split_first().ok_or_else(|| {
-            Error::new(
-                Reason::SSL_INITIALIZATION_ERROR,
-                "the partner has no certificate",
-            )
-        })?;
-        // Every queue manager both dials and answers, so its certificate must do for a caller.
-        let verdict =
-            self.authorities
-                .verify_client_cert(certificate, intermediates, UnixTime::now());
+        let (mut certificate, authorities) =
+            (Certificate::read(chain)?, self.credentials.authorities());
+        certificate.revoked = authorities.objection(chain).map(|objection| objection.why);
         Ok(Peer {
-            name: Holder::of(certificate)?.into_partner()?,
-            key: key_of(certificate)?,
-            certified: verdict.is_ok(),
+            name: Holder::partner(&certificate)?,
+            key: key_of(&chain[0])?,
+            certified: certificate.revoked.is_none() && authorities.certifies(chain),
+            certificate: Arc::new(certificate),
             address: canonical(address),
             transport,
         })

@@ -5,6 +5,7 @@
 
 mod agent;
 mod answering;
+mod authorities;
 mod backoff;
 mod calling;
 mod conversation;
@@ -25,6 +26,7 @@ mod token;
 mod transport;
 
 pub use agent::{AgentControls, AgentExit, AgentSettings, run_agent};
+pub use authorities::{Authorities, Objection};
 pub use backoff::Retry;
 pub use calling::{join, ping};
 pub use credentials::{Credentials, Holder};

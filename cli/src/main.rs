@@ -4,6 +4,7 @@ mod commands;
 mod link;
 mod logging;
 mod output;
+mod password;
 mod progress;
 mod reading;
 mod seconds;

@@ -1,9 +1,8 @@
 use std::{env, fmt::Display, time::Duration};
 
-use ferrymq_proto::{DataRoot, QueueManagerName, v1};
-use tonic::transport::Channel;
+use ferrymq_proto::{Channel, DataRoot, Introduction, Login, QueueManagerName, v1};
 
-use crate::{Connection, Error, Reason, Result, Tls, transport};
+use crate::{ChannelTable, Connection, Error, Reason, Result, Tls, table::Entry, transport};
 
 const DEFAULT_IN_FLIGHT_BYTES: usize = 4 << 20;
 
@@ -27,7 +26,8 @@ const DEFAULT_IN_FLIGHT_BYTES: usize = 4 << 20;
 pub struct ConnectOptions {
     pub(crate) queue_manager: String,
     data_root: Option<DataRoot>,
-    pub(crate) remote: Option<(Vec<String>, Tls)>,
+    pub(crate) remote: Option<(Remote, Tls)>,
+    login: Option<Login>,
     application: Option<String>,
     channel: String,
     pub(crate) client_name: String,
@@ -35,6 +35,12 @@ pub struct ConnectOptions {
     pub(crate) instance: u64,
     pub(crate) in_flight_bytes: usize,
     pub(crate) reconnect_timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Remote {
+    Addresses(Vec<String>),
+    Table(ChannelTable),
 }
 
 impl ConnectOptions {
@@ -45,6 +51,7 @@ impl ConnectOptions {
             queue_manager: queue_manager.to_string(),
             data_root: None,
             remote: None,
+            login: None,
             application: None,
             channel: String::new(),
             client_name: String::new(),
@@ -71,11 +78,30 @@ impl ConnectOptions {
         addresses: impl IntoIterator<Item = impl Into<String>>,
         tls: Tls,
     ) -> Self {
-        self.remote = Some((addresses.into_iter().map(Into::into).collect(), tls));
+        self.remote = Some((
+            Remote::Addresses(addresses.into_iter().map(Into::into).collect()),
+            tls,
+        ));
         self
     }
 
-    /// The SVRCONN channel whose limits apply. The default is `SYSTEM.DEF.SVRCONN` over the network,
+    /// Takes the channel and the addresses from the table's entries for the queue manager's name. With
+    /// `*NAME`, the entries for NAME lead to whichever queue manager answers.
+    pub fn channel_table(mut self, table: ChannelTable, tls: Tls) -> Self {
+        self.remote = Some((Remote::Table(table), tls));
+        self
+    }
+
+    /// Proves to be a user that `ferry user add` made. A local connection then has only that user's rights.
+    pub fn password(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        self.login = Some(Login {
+            user: user.into(),
+            password: password.into(),
+        });
+        self
+    }
+
+    /// The SVRCONN channel whose rules and limits apply. The default is `SYSTEM.DEF.SVRCONN` over the network,
     /// and none locally.
     pub fn channel_name(mut self, name: impl Into<String>) -> Self {
         self.channel = name.into();
@@ -116,6 +142,7 @@ impl ConnectOptions {
     ///
     /// | Reason | When |
     /// |---|---|
+    /// | 2035 `NOT_AUTHORIZED` | The queue manager refused the client; its log says why |
     /// | 2058 `Q_MGR_NAME_ERROR` | There is no such queue manager, or another one answered |
     /// | 2059 `Q_MGR_NOT_AVAILABLE` | The local queue manager is not running |
     /// | 2540 `UNKNOWN_CHANNEL_NAME` | There is no such channel |
@@ -124,11 +151,13 @@ impl ConnectOptions {
     /// | 2393 `SSL_INITIALIZATION_ERROR` | A TLS file is unusable, or one end distrusts the other |
     pub async fn connect(&self) -> Result<Connection> {
         let hello = v1::Hello {
-            queue_manager: self.queue_manager.clone(),
+            queue_manager: Some(self.queue_manager.clone())
+                .filter(|name| !name.starts_with('*'))
+                .unwrap_or_default(),
             application: self.application.clone().unwrap_or_else(program_name),
             client_name: self.client_name.clone(),
             client_instance: self.instance,
-            channel: self.channel.clone(),
+            channel: String::new(),
         };
         self.reach(|channel| Connection::start(channel, hello.clone(), self.in_flight_bytes))
             .await
@@ -140,22 +169,43 @@ impl ConnectOptions {
         self.reach(|channel| async { Ok(channel) }).await
     }
 
-    async fn reach<T, F: Future<Output = Result<T>>>(
+    /// The same, at the first address where `greet` succeeds.
+    #[doc(hidden)]
+    pub async fn reach<T, F: Future<Output = Result<T>>>(
         &self,
         greet: impl Fn(Channel) -> F,
     ) -> Result<T> {
-        let Some((addresses, tls)) = &self.remote else {
+        let named = (!self.channel.is_empty())
+            .then(|| Introduction::channel_named(&self.channel))
+            .transpose()?;
+        let introduction = |channel| Introduction {
+            login: self.login.clone(),
+            channel,
+        };
+        let Some((remote, tls)) = &self.remote else {
             let name: QueueManagerName = self.queue_manager.parse()?;
             let root = self.data_root.clone().map_or_else(DataRoot::from_env, Ok)?;
-            return greet(transport::local(root, name).await?).await;
+            return greet(introduction(named).on(transport::local(root, name).await?)).await;
         };
+        let entries = match remote {
+            Remote::Addresses(addresses) => vec![Entry::at(named, addresses.clone())],
+            Remote::Table(table) => table.candidates(self.queue_manager.trim_start_matches('*'))?,
+        };
+        let ways = entries
+            .iter()
+            .flat_map(|entry| entry.addresses.iter().map(move |address| (entry, address)));
+        let ways = Vec::from_iter(ways);
         // A mistake in a spare address must not lie hidden until the day that it is needed.
-        for address in addresses {
+        for (_, address) in &ways {
             transport::host_and_port(address)?;
         }
         let mut failures = Vec::new();
-        for address in addresses {
-            match async { greet(transport::remote(address, tls).await?).await }.await {
+        for (entry, address) in ways {
+            let attempt = async {
+                let channel = transport::remote(address, tls, entry.peer.as_ref()).await?;
+                greet(introduction(entry.channel.clone()).on(channel)).await
+            };
+            match attempt.await {
                 Ok(reached) => return Ok(reached),
                 Err(failure) => failures.push(failure),
             }

@@ -1,8 +1,7 @@
 use std::{fmt::Display, sync::Arc};
 
-use ferrymq_proto::v1;
+use ferrymq_proto::{Channel, v1};
 use tokio::sync::OnceCell;
-use tonic::transport::Channel;
 
 use crate::{
     CommitReceipt, ConnectOptions, Consume, Destination, Message, Open, Put, QueueManagerName,

@@ -55,6 +55,7 @@ mod request;
 mod selection;
 mod session;
 mod streaming;
+mod table;
 mod transport;
 
 pub use attributes::{AttributeValue, Attributes, Object, Setting, TriggerType};
@@ -80,6 +81,7 @@ pub use request::{OpenRequester, Request, Requester};
 pub use streaming::{PutStream, Streamed, WriteNext};
 #[doc(hidden)]
 pub use streaming::{segment_bytes, segment_flags};
+pub use table::ChannelTable;
 pub use transport::Tls;
 
 /// What every fallible call returns.

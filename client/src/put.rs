@@ -28,6 +28,7 @@ pub struct Put<'a, E = Error> {
     context: v1::Context,
     context_handle: u32,
     overrides: Vec<v1::Overrides>,
+    on_behalf_of: String,
     marks: Marks,
     error: PhantomData<fn() -> E>,
 }
@@ -99,6 +100,17 @@ impl<'a, E: From<ListError>> Put<'a, E> {
         self
     }
 
+    /// For replaying a dead letter: whoever sent `original` must be allowed to make this put too.
+    pub fn on_behalf_of(mut self, original: &Message) -> Self {
+        self.on_behalf_of = original
+            .descriptor
+            .authority
+            .as_deref()
+            .unwrap_or_default()
+            .to_owned();
+        self
+    }
+
     /// Whether to fail with 2161 `Q_MGR_QUIESCING` while the queue manager is ending. By default
     /// it does not.
     pub fn fail_if_quiescing(mut self, fail: bool) -> Self {
@@ -150,6 +162,7 @@ impl<'a, E: From<ListError>> Put<'a, E> {
             context: v1::Context::Unspecified,
             context_handle: 0,
             overrides: Vec::new(),
+            on_behalf_of: String::new(),
             marks: Marks::default(),
             error: PhantomData,
         }
@@ -174,6 +187,7 @@ impl<'a, E: From<ListError>> Put<'a, E> {
             context: self.context.into(),
             context_handle: self.context_handle,
             overrides: self.overrides,
+            on_behalf_of: self.on_behalf_of,
         };
         let answer = self
             .session

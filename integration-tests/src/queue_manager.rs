@@ -309,6 +309,15 @@ impl QueueManager {
         wait_until(&what, || self.log().contains(&reason.to_string()));
     }
 
+    /// Waits until one line of its log has all these words, and returns the last such line.
+    #[track_caller]
+    pub fn logged(&self, words: &[&str]) -> String {
+        wait_for(&format!("{} logs {words:?}", self.name), || {
+            let has_all = |line: &&str| words.iter().all(|word| line.contains(word));
+            self.log().lines().rfind(has_all).map(str::to_owned)
+        })
+    }
+
     /// An entry of `ferry status --json`.
     #[track_caller]
     pub fn status_of(&self, section: &str, name: &str) -> Value {

@@ -86,7 +86,11 @@ impl Root {
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
         for (name, _) in env::vars_os() {
-            if name.to_string_lossy().starts_with("FERRY_") && name != "FERRY_LOG" {
+            if ["FERRY_", "MQ"]
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+                && name != "FERRY_LOG"
+            {
                 command.env_remove(name);
             }
         }

@@ -1,4 +1,4 @@
-use std::{ops::BitOr, time::Duration};
+use std::{ops::BitOr, sync::Arc, time::Duration};
 
 use crate::{
     AccountingToken, Destination, Error, Id, MAX_PROPERTY_BYTES, Property, Reason, Timestamp, v1,
@@ -42,6 +42,9 @@ pub struct Descriptor {
     pub properties: Vec<Property>,
     /// Set on a message that could not be delivered.
     pub dead_letter: Option<Box<DeadLetter>>,
+    /// Whose rights brought it onto the queue manager; `None` for an administrator's. It is opaque,
+    /// and ignored on a put.
+    pub authority: Option<Arc<str>>,
 }
 
 /// On whose behalf a message was put.
@@ -161,6 +164,7 @@ impl Default for Descriptor {
             original_length: None,
             properties: Vec::new(),
             dead_letter: None,
+            authority: None,
         }
     }
 }
@@ -223,6 +227,7 @@ impl Descriptor {
             flags: MessageFlags(wire.flags),
             original_length: wire.original_length,
             properties,
+            authority: (!wire.authority.is_empty()).then(|| wire.authority.into()),
             dead_letter: wire
                 .dead_letter
                 .map(|wire| dead_letter_from_wire(*wire))
@@ -264,6 +269,7 @@ impl Descriptor {
             original_length: self.original_length,
             properties: self.properties.iter().map(Property::to_wire).collect(),
             dead_letter: self.dead_letter.as_deref().map(dead_letter_to_wire),
+            authority: self.authority.as_deref().unwrap_or_default().to_owned(),
         }
     }
 }

@@ -3,30 +3,36 @@
 //! The `.proto` package `ferrymq.v1` is the stable interface. Rust programs should depend on
 //! `ferrymq-client`, which re-exports what they need from here.
 
+mod certificate;
 mod connection_name;
 mod data_root;
 mod descriptor;
 mod error;
 mod ids;
+mod introduction;
 pub mod link;
 pub mod liveness;
 mod local_address;
 pub mod log_ids;
 mod message;
 mod names;
+mod peer_name;
 mod property;
 mod reason;
 mod timestamp;
 mod trigger;
 
+pub use certificate::Certificate;
 pub use connection_name::ConnectionName;
 pub use data_root::{DataRoot, SocketPath};
 pub use descriptor::{DeadLetter, Descriptor, Identity, MessageFlags, MessageType, Origin};
 pub use error::Error;
 pub use ids::{AccountingToken, Id};
+pub use introduction::{Channel, Introduction, Login};
 pub use local_address::LocalAddress;
 pub use message::{Message, Overrides, Target, Transit};
 pub use names::{ChannelName, ClusterName, Destination, ListenerName, QueueManagerName, QueueName};
+pub use peer_name::{DistinguishedName, PeerPattern};
 pub use property::{Property, PropertyValue};
 pub use reason::Reason;
 pub use timestamp::Timestamp;

@@ -1,8 +1,8 @@
 //! How the two ends of a channel name each other, and a place in what passed between them.
 
-use std::{fmt, net::SocketAddr};
+use std::{fmt, net::SocketAddr, sync::Arc};
 
-use crate::QueueManagerName;
+use crate::{Certificate, QueueManagerName};
 pub use crate::{
     channel::v1::{ChannelType, Compression},
     v1::Transport,
@@ -28,6 +28,7 @@ pub struct Peer {
     pub key: KeyId,
     /// A trusted CA signed its certificate.
     pub certified: bool,
+    pub certificate: Arc<Certificate>,
     pub address: SocketAddr,
     pub transport: Transport,
 }

@@ -29,7 +29,17 @@ log_ids! {
     FAST_MESSAGES_LOST "FMQ1012W" "A fast channel ended while its receiver still held non-persistent messages that their queue had no room for." "Send them as persistent, or give the channel NPMSPEED(NORMAL).";
     DISK_LOW "FMQ1002W" "The disk is nearly full, so puts are refused. Gets and sending channels go on." "Free some space, or let the queues drain.";
     DISK_RECOVERED "FMQ1003I" "The disk has room again, and puts are accepted." "Nothing needs doing.";
-    CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect with the data root's CA and a client certificate that it signed.";
+    CLIENT_REFUSED "FMQ1004W" "A network client was refused, because it did not speak TLS 1.3 or its certificate is not trusted." "Connect over TLS 1.3, with a password or a certificate that a trusted CA signed.";
+    LOGIN_REFUSED "AMQ5534E" "A client was refused, because it did not prove who it is as its channel and CONNAUTH demand." "Correct its password or certificate, or follow the advice in the line.";
+    CHANNEL_BLOCKED "AMQ9777E" "A CHLAUTH rule refused a client or a partner." "If it should be let in, run the command that the line gives.";
+    CHANNEL_WOULD_BE_BLOCKED "AMQ9787W" "A CHLAUTH rule with WARN(YES) would have refused a client or a partner." "Nothing needs doing, unless the rule is to be enforced.";
+    AUTHORITY_LACKING "AMQ8077W" "A user or a partner lacks a right that its call or its message needs." "If it should have it, run the command that the line gives.";
+    ADMINISTERED "FMQ1040I" "The user that the line names made an administrative change." "Nothing needs doing, if that was intended.";
+    CERTIFICATES_LOADED "FMQ1041I" "Keys, CAs and revocation lists were read again." "Nothing needs doing.";
+    REVOCATION_UNKNOWN "FMQ1042E" "Revocation lists could not be read. The last ones are used until they expire; with none, certificates are refused." "Remove the cause that the line names, then run REFRESH SECURITY TYPE(SSL).";
+    SERVICE_STARTED "AMQ5028I" "A service's program started." "Nothing needs doing.";
+    SERVICE_ENDED "AMQ5029I" "A service's program ended." "If that was not intended, see its STDOUT and STDERR files.";
+    SERVICE_FAILED "FMQ1043E" "A service's program could not be started." "Remove the cause that the line names, then run START SERVICE.";
     CLIENT_SILENT "FMQ1022W" "A network client fell silent, so it was disconnected and its unit of work backed out." "Check that client's process, its machine and the network.";
     NETWORK_CONNECTIONS_FULL "FMQ1023W" "A network connection was closed at once, because the remaining file descriptors are kept for the store, channels and local clients." "Find what holds so many connections, or raise the hard limit on open files.";
     MAX_INSTANCES "AMQ9489E" "A client was refused, because its channel is at MAXINST." "Check the client that the line names for leaked connections, or raise MAXINST.";

@@ -269,6 +269,7 @@ mod tests {
             flags: MessageFlags::SEGMENT | MessageFlags::IN_GROUP,
             original_length: Some(0),
             properties: values.into_iter().enumerate().map(named).collect(),
+            authority: Some("user:ann".into()),
             dead_letter: Some(Box::new(DeadLetter::new(
                 Reason::Q_FULL,
                 "Q@B".parse().ok(),

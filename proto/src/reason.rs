@@ -188,6 +188,7 @@ reasons! {
     2258 GROUP_ID_ERROR "One group id was given for all destinations of a distribution list." "Give each destination its own, or none.";
     2259 INCONSISTENT_BROWSE "Logical order was switched on or off during a browse." "Browse from the first message again.";
     2268 CLUSTER_PUT_INHIBITED "Puts are disabled on every instance of the cluster queue." "Alter one of them with PUT(ENABLED).";
+    2278 CLIENT_CONN_ERROR "The client channel table or MQSERVER cannot be used." "Correct it at the place that the error names.";
     2298 FUNCTION_NOT_SUPPORTED "This version does not offer the function." "Check the manual for what is supported.";
     2362 BACKOUT_THRESHOLD_REACHED "The message was backed out as often as the queue's BOTHRESH allows." "Find why its consumer fails, then replay it.";
     2393 SSL_INITIALIZATION_ERROR "TLS could not be set up, or a certificate is not trusted." "Check that each end's certificate was signed by a CA that the other trusts.";
@@ -199,10 +200,18 @@ reasons! {
     2540 UNKNOWN_CHANNEL_NAME "The partner has no channel of that name." "Define the channel with the same name at both ends.";
     3065 CHL_STATUS_NOT_FOUND "The channel is inactive, so it has no status." "Start it, or put a message on its transmission queue.";
     3097 PARM_SYNTAX_ERROR "The command cannot be read." "Correct it at the place that the error names.";
+    3174 CONNECTION_ID_ERROR "No connection has that id." "Find it with DISPLAY CONN(*).";
     3228 PARM_MISSING "The command lacks something that it needs." "Add what the error names.";
     3249 LISTENER_RUNNING "The listener is running." "Stop it with STOP LISTENER first.";
     3250 LSTR_STATUS_NOT_FOUND "The listener is not running, so it has no status." "Start it with START LISTENER.";
+    3251 SERVICE_RUNNING "The service is running." "Stop it with STOP SERVICE first.";
+    3252 SERV_STATUS_NOT_FOUND "The service is not running, so it has no status." "Start it with START SERVICE.";
+    3253 SERVICE_STOPPED "The service is not running." "Start it with START SERVICE.";
+    3262 NO_START_CMD "The service has no STARTCMD." "Set one with ALTER SERVICE.";
+    3263 NO_STOP_CMD "The service has no STOPCMD." "Set one with ALTER SERVICE.";
     3268 LISTENER_STOPPED "The listener is not running." "Start it with START LISTENER.";
+    3316 CHLAUTH_ALREADY_EXISTS "A channel authentication rule for the same callers exists." "Add ACTION(REPLACE).";
+    3317 CHLAUTH_NOT_FOUND "There is no such channel authentication rule." "List them with DISPLAY CHLAUTH(*).";
     4002 OBJECT_WRONG_TYPE "An object of that name exists with another type." "Use its own type, or delete it first.";
     4003 LIKE_OBJECT_WRONG_TYPE "The object to copy has another type." "Name one of the same type in LIKE.";
     4004 OBJECT_OPEN "The object is in use." "Wait until its handles are closed and their work is committed.";

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem, sync::Arc};
 use ferrymq_proto::{
     ChannelName, ClusterName, Error, QueueManagerName, QueueName, Reason, Timestamp,
     cluster::v1::{Removal, Space, StoredKey, Subject, stored_key::Kind},
-    link::Partner,
+    link::{KeyId, Partner},
 };
 
 use crate::{
@@ -73,6 +73,13 @@ impl Repository {
             cluster.rejoin(&mut self.context);
         }
         self.settle();
+    }
+
+    /// The queue manager has a new key, which its clusters must learn.
+    pub fn rekey(&mut self, key: KeyId, now: Timestamp) {
+        if std::mem::replace(&mut self.context.own.key, key) != key {
+            self.rejoin(now);
+        }
     }
 
     /// Publishes how `configuration` differs from the last. If it breaks one of the

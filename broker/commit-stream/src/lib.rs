@@ -13,6 +13,6 @@ pub use change::{Change, Commit, Entry, StreamPosition};
 pub use place::{PAGE_SLOTS, PageNumber, Place, QueueId, Slots};
 pub use record::{
     Affinity, ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing,
-    Record, RecordKey, UnitKey,
+    Record, RecordKey, UnitKey, User,
 };
 pub use store::{Load, LoadPart, Loaded, PageSummary, Reader, Recovered, Writer};

@@ -62,6 +62,9 @@ pub enum Record {
     Restored {
         at: Timestamp,
     },
+    ChannelRule(v1::ChannelRule),
+    Authority(v1::AuthorityRecord),
+    User(User),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +82,18 @@ pub enum RecordKey {
     Invitation(QueueManagerName),
     ClientOperation(ClientKey),
     Restored,
+    /// These two hold the fields that tell one from another, with a NUL after each.
+    ChannelRule(String),
+    Authority(String),
+    User(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct User {
+    pub name: String,
+    pub groups: Vec<String>,
+    /// A PHC string. Empty if it has no password.
+    pub password_hash: String,
 }
 
 /// A channel with one incarnation of one partner. Its records outlive the channel's definition.
@@ -187,6 +202,18 @@ impl Record {
             Self::Invitation { partner, .. } => RecordKey::Invitation(partner.clone()),
             Self::ClientOperation { client, .. } => RecordKey::ClientOperation(client.clone()),
             Self::Restored { .. } => RecordKey::Restored,
+            Self::ChannelRule(rule) => RecordKey::ChannelRule(format!(
+                "{}\0{}\0{}\0{}\0{}\0",
+                rule.profile, rule.r#type, rule.subject, rule.issuer, rule.address
+            )),
+            Self::Authority(record) => RecordKey::Authority(format!(
+                "{}\0{}\0{}\0{}\0",
+                record.profile,
+                record.r#type,
+                u8::from(record.group),
+                record.entity
+            )),
+            Self::User(user) => RecordKey::User(user.name.clone()),
         }
     }
 }

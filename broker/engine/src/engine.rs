@@ -70,7 +70,7 @@ impl Engine {
                 Record::ClientOperation { client, operation } => {
                     state.named_clients.restore(client.clone(), *operation)
                 }
-                _ => {}
+                other => state.security.restore(other)?,
             }
         }
         if recovered

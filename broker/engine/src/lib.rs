@@ -28,12 +28,14 @@ mod placing;
 mod queue;
 mod redefining;
 mod routing;
+mod security;
 mod state;
 mod timers;
 mod triggers;
 
-pub use admin::{QueueReport, initial_records};
+pub use admin::{Demand, QueueReport, initial_records};
 pub use channels::{InDoubt, InDoubtPage, Whereabouts};
-pub use client::{Caller, ClientEvent, Outcome, Sent};
+pub use client::{ClientEvent, Outcome, Sent};
 pub use engine::{Engine, Options};
 pub use io::{AgentId, Input, Now, Output, SessionId};
+pub use security::{Caller, LoginAttempt};

@@ -63,6 +63,12 @@ impl State {
             .flat_map(|member| member.clusters)
             .chain(invited)
             .collect();
+        if let Some(why) = &peer.certificate.revoked {
+            let remedy = format!(
+                "Issue it another, or renew the revocation list and run REFRESH SECURITY TYPE(SSL) on {own}."
+            );
+            return refusal(&format!("it {why}"), remedy);
+        }
         match pairing {
             Some(pairing) if pairing.key != peer.key => refusal(
                 "that name is paired with another key",

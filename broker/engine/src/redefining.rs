@@ -88,7 +88,9 @@ impl State {
         {
             self.queues.delete(id);
         }
-        if !is_temporary(definition) {
+        if is_temporary(definition) {
+            self.security.makers.remove(name);
+        } else {
             self.queues
                 .journal
                 .delete(RecordKey::Object(object_type, name.to_owned()));
@@ -160,12 +162,15 @@ impl State {
             .find(ObjectType::Qlocal, queue.name.as_str());
         if let (false, Ok(definition)) = (queue.deleted, definition.cloned()) {
             self.undefine(&definition);
+            if !is_temporary(&definition) {
+                self.forget_authorities(ObjectType::Queue, definition.name());
+            }
         }
     }
 
     /// With the read-only attributes that only a running queue manager knows.
     pub fn describe(&self, definition: &Definition) -> v1::Object {
-        let mut object = definition.to_object();
+        let mut object = definition.to_shown_object();
         let mut add = |keyword: &str, kind| {
             object
                 .attributes

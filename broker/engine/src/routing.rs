@@ -44,12 +44,19 @@ impl Route {
         self.queue == other.queue && self.remote == other.remote
     }
 
-    /// Sets the priority and persistence that the sender left to the queue.
+    /// Sets the priority and persistence that the sender left to the queue, and caps the lifetime.
     pub fn fill_defaults(&self, descriptor: &mut Descriptor) {
         descriptor.priority.get_or_insert(self.defaults.priority);
         descriptor
             .persistent
             .get_or_insert(self.defaults.persistent);
+        if let Some(longest) = self.defaults.longest_life {
+            descriptor.expiry = Some(
+                descriptor
+                    .expiry
+                    .map_or(longest, |asked| asked.min(longest)),
+            );
+        }
     }
 
     /// `None` for a local queue.
@@ -61,7 +68,11 @@ impl Route {
 
     pub fn through(mut self, name: &QueueName, put: PutDefaults) -> Self {
         self.via.insert(0, name.clone());
-        self.defaults = put;
+        let caps = [self.defaults.longest_life, put.longest_life];
+        self.defaults = PutDefaults {
+            longest_life: caps.into_iter().flatten().min(),
+            ..put
+        };
         if !put.put_enabled {
             self.put_inhibited_by = Some(name.clone());
         }
@@ -138,6 +149,12 @@ impl State {
             .with_object(name)
         };
         let route = match self.definitions.queue(target) {
+            _ if config.to_topic => {
+                let refusal = refusal(Reason::FUNCTION_NOT_SUPPORTED, "a topic");
+                return Err(refusal.with_remedy(
+                    "Publishing is not offered: use a distribution list, or STREAMQ.",
+                ));
+            }
             Some((target, QueueDefinition::Local(_) | QueueDefinition::Remote(_))) => {
                 self.resolve_here(target)?
             }

@@ -13,6 +13,7 @@ use crate::{
     outbox::Outbox,
     partners::Partners,
     queue::Queues,
+    security::Security,
     timers::Timers,
 };
 
@@ -25,6 +26,7 @@ pub struct State {
     pub queues: Queues,
     pub named_clients: NamedClients,
     pub partners: Partners,
+    pub security: Security,
     pub admissions: Admissions,
     /// Message channel instances that are neither INACTIVE nor STOPPED.
     pub message_channels: u32,
@@ -56,6 +58,7 @@ impl State {
             queues: Queues::new(Journal::new(position)),
             named_clients: NamedClients::default(),
             partners: Partners::default(),
+            security: Security::default(),
             admissions: Admissions::default(),
             message_channels: 0,
             cluster,

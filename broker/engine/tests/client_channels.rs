@@ -24,6 +24,8 @@ fn with_channel(attributes: &str) -> Rig {
         "APP",
         &format!("CHLTYPE=SVRCONN {attributes}"),
     );
+    rig.alter(ObjectType::Qmgr, "A", "CHLAUTH=DISABLED", false)
+        .unwrap();
     rig
 }
 
@@ -37,10 +39,7 @@ fn hello(channel: &str, application: &str) -> v1::Hello {
 
 fn greet(rig: &mut Rig, address: &str, hello: v1::Hello) -> Result<SessionId, Error> {
     let session = rig.new_session();
-    let caller = Caller {
-        user: "ann".into(),
-        address: address.parse().ok(),
-    };
+    let caller = Caller::owner("ann", address.parse().ok());
     rig.input(Input::ClientOpened { session, caller });
     rig.call(session, Verb::Hello(hello)).map(|_| session)
 }

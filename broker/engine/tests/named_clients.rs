@@ -13,10 +13,7 @@ fn hello(rig: &mut Rig, user: &str) -> (SessionId, u64) {
     let session = rig.new_session();
     rig.input(Input::ClientOpened {
         session,
-        caller: Caller {
-            user: user.into(),
-            address: None,
-        },
+        caller: Caller::owner(user, None),
     });
     (
         session,

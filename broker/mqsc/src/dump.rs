@@ -1,15 +1,20 @@
 //! The configuration, as MQSC.
 
-use ferrymq_objects::{Attribute, CLUSTER_TRANSMISSION_PREFIX, Domain, Kind, Value, type_keyword};
+use ferrymq_objects::{
+    Attribute, CLUSTER_TRANSMISSION_PREFIX, Domain, Kind, Value, command_noun, standard_objects,
+};
 use ferrymq_proto::{
-    Error, Reason,
+    Channel, Error, Reason,
     v1::{self, ObjectType},
 };
-use tonic::transport::Channel;
+
+use ferrymq_security::{authority_command, default_rules, quoted, rule_command, rule_keyword};
 
 use crate::execute::{admin, answer};
 
-const BANNER: &str = "* A FerryMQ configuration. Replay it with `ferry mqsc QM -f FILE`.";
+type Attributes = std::collections::BTreeMap<String, v1::Value>;
+
+const BANNER: &str = "* A FerryMQ configuration. Replay it with `ferry mqsc QM -f FILE`.\n* Users, pairings and the passwords in definitions are left out.";
 
 /// Every object but those that come and go by themselves, as a script whose replay gives the same dump. It has
 /// no final line end.
@@ -27,11 +32,62 @@ pub async fn dump(channel: Channel) -> Result<String, Error> {
         };
         objects.extend(answer(admin.list_objects(request).await)?.objects);
     }
-    script(&objects)
+    let rules = answer(
+        admin
+            .list_channel_rules(v1::ListChannelRulesRequest {})
+            .await,
+    )?
+    .rules;
+    let records = answer(admin.list_authorities(v1::ListAuthoritiesRequest {}).await)?.records;
+    let security =
+        Vec::from_iter(rule_commands(&rules).chain(records.iter().map(authority_command)));
+    Ok([script(&objects)?, security.join("\n")].join("\n\n"))
+}
+
+/// A new queue manager has rules that this one may have lost.
+fn rule_commands(rules: &[v1::ChannelRule]) -> impl Iterator<Item = String> {
+    let is_gone = |default: &v1::ChannelRule| {
+        let selector = |rule: &v1::ChannelRule| {
+            (
+                rule.r#type,
+                [&rule.profile, &rule.subject, &rule.issuer, &rule.address].map(String::clone),
+            )
+        };
+        rules.iter().all(|rule| selector(rule) != selector(default))
+    };
+    let removals = default_rules().into_iter().filter(is_gone).map(|rule| {
+        format!(
+            "SET CHLAUTH({}) TYPE({}) ACTION(REMOVEALL)",
+            quoted(&rule.profile),
+            rule_keyword(rule.r#type())
+        )
+    });
+    let settings = rules
+        .iter()
+        .map(|rule| format!("{} ACTION(REPLACE)", rule_command(rule)));
+    removals.chain(settings)
 }
 
 fn script(objects: &[v1::Object]) -> Result<String, Error> {
     let mut commands = vec![BANNER.to_owned()];
+    for standard in standard_objects() {
+        let subtype = |attributes: &Attributes| attributes.get("CHLTYPE").cloned();
+        let is_kept = |object: &v1::Object| {
+            (object.r#type, &object.name, subtype(&object.attributes))
+                == (
+                    standard.r#type,
+                    &standard.name,
+                    subtype(&standard.attributes),
+                )
+        };
+        if !objects.iter().any(is_kept) {
+            commands.push(format!(
+                "DELETE {}({}) IGNSTATE(YES)",
+                command_noun(standard.r#type()),
+                quoted(&standard.name)
+            ));
+        }
+    }
     for object in objects.iter().filter(|object| !is_temporary(object)) {
         commands.push(command(object)?);
     }
@@ -54,10 +110,13 @@ fn is_temporary(object: &v1::Object) -> bool {
 fn command(object: &v1::Object) -> Result<String, Error> {
     let object_type = object.r#type();
     let subtype_keyword = Kind::subtype_keyword(object_type);
+    let subtype =
+        subtype_keyword.and_then(|keyword| Value::from_wire(object.attributes.get(keyword)?));
+    let kind = Kind::resolve(object_type, subtype.map(|it| it.to_string()).as_deref()).ok();
     let mut settings = Vec::new();
     for (keyword, wire) in &object.attributes {
-        let attribute = Kind::within(object_type).find_map(|kind| kind.attribute(keyword));
-        if attribute.is_some_and(Attribute::is_read_only) {
+        let attribute = kind.and_then(|kind| kind.attribute(keyword));
+        if attribute.is_some_and(|it| it.is_read_only() || it.is_secret()) {
             continue;
         }
         let value = Value::from_wire(wire).ok_or_else(|| {
@@ -73,7 +132,7 @@ fn command(object: &v1::Object) -> Result<String, Error> {
     let (first, last) = match object_type {
         ObjectType::Qmgr => ("ALTER QMGR".to_owned(), "FORCE"),
         _ => {
-            let (noun, name) = (type_keyword(object_type), quoted(&object.name));
+            let (noun, name) = (command_noun(object_type), quoted(&object.name));
             (format!("DEFINE {noun}({name})"), "REPLACE")
         }
     };
@@ -96,10 +155,6 @@ fn setting(keyword: &str, attribute: Option<&Attribute>, value: &Value) -> Strin
     }
 }
 
-fn quoted(text: &str) -> String {
-    format!("'{:1}'", text.replace('\'', "''"))
-}
-
 #[cfg(test)]
 mod tests {
     use ferrymq_objects::{Catalog, Definition};
@@ -109,7 +164,9 @@ mod tests {
     use crate::testing::catalog;
 
     fn dump(catalog: &Catalog) -> String {
-        script(&Vec::from_iter(catalog.iter().map(Definition::to_object))).unwrap()
+        let text = script(&Vec::from_iter(catalog.iter().map(Definition::to_object))).unwrap();
+        // A bare catalogue lacks the standard objects.
+        Vec::from_iter(text.lines().filter(|line| !line.starts_with("DELETE"))).join("\n")
     }
 
     #[test]

@@ -1,14 +1,17 @@
 //! Makes a command's call on the admin service.
 
 use ferrymq_proto::{
-    Error, MAX_FRAME_BYTES, Reason, log_ids::LogId, v1::admin_client::AdminClient,
+    Channel, Error, MAX_FRAME_BYTES, Reason,
+    log_ids::LogId,
+    v1::{self, admin_client::AdminClient},
 };
-use tonic::{Response, Status, transport::Channel};
+use tonic::{Response, Status};
 
 use crate::{
     channels,
     command::{Command, Request},
     messages::{self, line},
+    security::SecurityRequest,
 };
 
 pub(crate) type Admin = AdminClient<Channel>;
@@ -29,10 +32,7 @@ impl Command {
         match self.request.call(admin).await {
             Ok(Reply::Done) => Ok(success),
             Ok(Reply::Noted(note)) => Ok(format!("{success}\n{note}")),
-            Ok(Reply::Blocks(blocks)) => {
-                let blocks = blocks.iter().map(|block| format!("{success}\n{block}"));
-                Ok(blocks.collect::<Vec<_>>().join("\n"))
-            }
+            Ok(Reply::Shown(text)) => Ok(text),
             Err(error) if self.ignores_state && self.request.was_already_done(&error) => {
                 Ok(success)
             }
@@ -44,8 +44,8 @@ impl Command {
 enum Reply {
     Done,
     Noted(String),
-    /// One for each object displayed.
-    Blocks(Vec<String>),
+    /// It has its own headings.
+    Shown(String),
 }
 
 impl Request {
@@ -58,6 +58,12 @@ impl Request {
             Self::StopChannel(_) => &[Reason::CHANNEL_NOT_ACTIVE],
             Self::StartListener(_) => &[Reason::LISTENER_RUNNING],
             Self::StopListener(_) => &[Reason::LISTENER_STOPPED],
+            Self::StartService(_) => &[Reason::SERVICE_RUNNING],
+            Self::StopService(_) => &[Reason::SERVICE_STOPPED],
+            Self::Security(SecurityRequest::DeleteAuthority(_)) => &[Reason::UNKNOWN_OBJECT_NAME],
+            Self::Security(SecurityRequest::SetRule(_)) => {
+                &[Reason::CHLAUTH_ALREADY_EXISTS, Reason::CHLAUTH_NOT_FOUND]
+            }
             _ => &[],
         };
         reasons.contains(&error.reason())
@@ -68,7 +74,7 @@ impl Request {
             Self::Define(request) => done(admin.define_object(request.clone()).await),
             Self::Alter(request) => done(admin.alter_object(request.clone()).await),
             Self::Delete(request) => done(admin.delete_object(request.clone()).await),
-            Self::Display(query) => query.run(admin).await.map(Reply::Blocks),
+            Self::Display(query) => query.run(admin).await.map(Reply::Shown),
             Self::ClearQueue(request) => done(admin.clear_queue(request.clone()).await),
             Self::StartChannel(request) => {
                 let response = answer(admin.start_channel(request.clone()).await)?;
@@ -97,6 +103,24 @@ impl Request {
                 let response = answer(admin.start_listener(request.clone()).await)?;
                 Ok(started(response.services_disabled, "listen"))
             }
+            Self::StartService(request) => {
+                let response = answer(admin.start_service(request.clone()).await)?;
+                Ok(started(response.services_disabled, "run"))
+            }
+            Self::StopService(request) => {
+                let response = answer(admin.stop_service(request.clone()).await)?;
+                Ok(started(response.services_disabled, "run"))
+            }
+            Self::StopConnection(request) => done(admin.stop_connection(*request).await),
+            Self::PingQueueManager => done(
+                admin
+                    .get_queue_manager_status(v1::GetQueueManagerStatusRequest {})
+                    .await,
+            ),
+            Self::RefreshQueueManager => Ok(Reply::Done),
+            Self::Security(request) => {
+                Ok(request.call(admin).await?.map_or(Reply::Done, Reply::Noted))
+            }
             Self::Cluster(request) => request.call(admin).await.map(|()| Reply::Done),
             Self::StopListener(request) => done(admin.stop_listener(request.clone()).await),
         }
@@ -117,7 +141,13 @@ impl Request {
             Self::PingChannel(_) => CHANNEL_PINGED,
             Self::StartListener(_) => LISTENER_STARTING,
             Self::StopListener(_) => LISTENER_STOPPING,
+            Self::StartService(_) => SERVICE_STARTING,
+            Self::StopService(_) => SERVICE_STOPPING,
+            Self::StopConnection(_) => CONNECTION_STOPPED,
+            Self::PingQueueManager => QUEUE_MANAGER_PINGED,
+            Self::RefreshQueueManager => QUEUE_MANAGER_REFRESHED,
             Self::Cluster(request) => request.success(),
+            Self::Security(request) => request.success(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! HELP and the reference page, both made from the tables.
 
-use ferrymq_objects::{Attribute, Kind, Role, Value, type_keyword};
+use ferrymq_objects::{Attribute, Kind, Role, Value, command_noun};
+use ferrymq_proto::v1::Support;
 
 use crate::{
     display,
@@ -15,7 +16,8 @@ const PAGE_START: &str = "\
 
 <!-- Generated from the attribute table. To update it: UPDATE_DOCS=1 cargo test -p ferrymq-mqsc -->
 
-Every command, attribute, status field and message. [mqsc.md](mqsc.md) describes the language.
+Every command, attribute, status field and message. [mqsc.md](mqsc.md) describes the language, and
+[the three classes](migrating.md#what-is-only-stored): implemented, stored and missing.
 ";
 
 /// The text of `docs/mqsc-reference.md`.
@@ -28,8 +30,14 @@ pub fn reference_page() -> String {
         if let Some(template) = kind.template() {
             let noun = kind.noun();
             page.push_str(&format!(
-                "A {noun}. Altering `{template}` changes its defaults.\n\n"
+                "The {noun}. Altering `{template}` changes its defaults.\n\n"
             ));
+        }
+        if let Some(lack) = kind.lack() {
+            let keywords =
+                Vec::from_iter(kind.attributes().iter().map(Attribute::keyword)).join(", ");
+            page.push_str(&format!("Class: missing. {lack} It stores {keywords}.\n"));
+            continue;
         }
         let rows = kind.attributes().iter().map(|attribute| {
             let allowed = (!attribute.is_read_only()).then(|| attribute.allowed());
@@ -38,12 +46,13 @@ pub fn reference_page() -> String {
                 keyword,
                 allowed.unwrap_or_default(),
                 default(attribute),
+                class(attribute),
                 help,
             ]
         });
         table(
             &mut page,
-            ["Attribute", "Values", "Default", "Meaning"],
+            ["Attribute", "Values", "Default", "Class", "Meaning"],
             rows,
         );
     }
@@ -81,7 +90,7 @@ pub(crate) fn on(topic: Option<&Word>) -> Result<String, Fault> {
     let forms = FORMS.iter().filter(|form| form.noun == noun);
     let mut lines = listing(messages::line(messages::VALID_SYNTAX), forms.clone());
     for kind in Kind::ALL {
-        if type_keyword(kind.object_type()) == noun {
+        if command_noun(kind.object_type()) == noun {
             lines.push(format!("Attributes of a {}:", kind.noun()));
             lines.extend(kind.attributes().iter().map(explanation));
         }
@@ -140,6 +149,23 @@ fn explanation(attribute: &Attribute) -> String {
         ),
     };
     format!("   {keyword:<9} {help}\n             {detail}")
+}
+
+fn class(attribute: &Attribute) -> String {
+    let choices = match attribute.domain() {
+        ferrymq_objects::Domain::Choice(choices) => choices,
+        _ => &[],
+    };
+    let is_missing = |choice: &&str| {
+        attribute.support_for(&Value::Text((*choice).to_owned())) == Support::Missing
+    };
+    let missing = Vec::from_iter(choices.iter().copied().filter(is_missing));
+    match attribute.support() {
+        Support::Stored => "stored".to_owned(),
+        Support::Missing => "missing".to_owned(),
+        _ if missing.is_empty() => "implemented".to_owned(),
+        _ => format!("implemented; missing: {}", missing.join(", ")),
+    }
 }
 
 fn default(attribute: &Attribute) -> String {

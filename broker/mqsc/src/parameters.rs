@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use ferrymq_objects::{Attribute, excerpt, suggestion, unknown_attribute};
-use ferrymq_proto::{Reason, v1::ObjectType};
+use ferrymq_proto::Reason;
 
 use crate::{
     fault::{Fault, Span},
@@ -102,23 +102,44 @@ impl Parameters {
         }
     }
 
-    /// Refuses any of these options of IBM MQ's.
-    pub fn refuse_not_offered(&self, keywords: &[&str], owner: &str) -> Result<(), Fault> {
-        match keywords.iter().find_map(|keyword| self.left.get(*keyword)) {
-            Some(Parameter { keyword, .. }) => {
-                let what = format!("{} on {owner}", keyword.text);
-                Err(Fault::not_offered(&keyword.span, &what, "Leave it out."))
-            }
-            None => Ok(()),
-        }
+    /// Blank if it is not given.
+    pub fn text(&mut self, keyword: &str) -> Result<String, Fault> {
+        Ok(self
+            .value(keyword)?
+            .map(|word| word.text)
+            .unwrap_or_default())
     }
 
-    /// Ends a command whose other keywords would be attributes of `object_type`.
-    pub fn finish_attributes(&self, object_type: ObjectType, owner: &str) -> Result<(), Fault> {
+    /// Its values that are not blank.
+    pub fn list(&mut self, keyword: &str) -> Result<Vec<Word>, Fault> {
+        let mut words = self
+            .take(keyword)
+            .map(Parameter::into_values)
+            .transpose()?
+            .unwrap_or_default();
+        words
+            .iter_mut()
+            .for_each(|word| word.text = word.text.trim().to_owned());
+        words.retain(|word| !word.text.is_empty());
+        Ok(words)
+    }
+
+    /// Whether it is given with this value. It is left to be taken.
+    pub fn has(&self, keyword: &str, value: &str) -> bool {
+        let values = self.left.get(keyword).and_then(|it| it.values.as_deref());
+        matches!(values, Some([only]) if only.text.trim().eq_ignore_ascii_case(value))
+    }
+
+    pub fn span_of(&self, keyword: &str) -> Option<Span> {
+        Some(self.left.get(keyword)?.keyword.span.clone())
+    }
+
+    /// Ends a command whose other keywords would be attributes.
+    pub fn finish_attributes(&self, owner: &str) -> Result<(), Fault> {
         let Some(Word { text, span }) = self.first_left() else {
             return Ok(());
         };
-        let error = unknown_attribute(object_type, owner, text, &self.known);
+        let error = unknown_attribute(owner, text, &self.known);
         Err(Fault::new(span, error))
     }
 

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use ferrymq_proto::{Error, Reason};
-use tonic::transport::Channel;
+use ferrymq_proto::{Channel, Error, Reason};
 
 use crate::{
-    Line, Statement,
+    Inserts, Line, Statement,
     command::{self, Command, Parsed, Request},
     execute::{self, Admin},
     fault::Fault,
     help,
     messages::{self, printable},
+    security::SecurityRequest,
+    without_secrets,
 };
 
 /// A syntax error repeats at most this much of the command.
@@ -23,6 +24,7 @@ pub struct Session {
     admin: Option<Admin>,
     /// The script's name in errors.
     source: String,
+    inserts: Inserts,
     echoed: u64,
     read: u64,
     syntax_errors: u64,
@@ -35,8 +37,10 @@ pub struct Outcome {
     /// The lines to print, without a final line end. They include the failure, if any.
     pub text: String,
     pub failure: Option<Failure>,
-    /// Something that deserves attention though it is no failure, with its place.
-    pub warning: Option<String>,
+    /// What deserves attention though it is no failure, each with its place.
+    pub warnings: Vec<String>,
+    /// The same for what was stored, and has no effect.
+    pub notices: Vec<String>,
     /// The statement was END, so nothing after it is to be read.
     pub ends: bool,
 }
@@ -54,7 +58,7 @@ pub struct Failure {
 pub enum FailureKind {
     /// The command was not sent.
     Syntax,
-    /// A DEFINE found the object there, or a START found it started.
+    /// A DEFINE or a SET CHLAUTH found it so already, or a START found it started.
     Repeated,
     Refused,
     /// The queue manager has gone, and the command may or may not have taken effect.
@@ -75,11 +79,16 @@ impl Session {
         Self {
             admin: None,
             source: printable(source),
+            inserts: Inserts::new(),
             echoed: 0,
             read: 0,
             syntax_errors: 0,
             not_processed: 0,
         }
+    }
+
+    pub fn with_inserts(self, inserts: Inserts) -> Self {
+        Self { inserts, ..self }
     }
 
     /// The line that says why no session could start.
@@ -89,7 +98,7 @@ impl Session {
 
     /// A line as it is echoed: numbered if it starts a command.
     pub fn echo(&mut self, line: &Line) -> Option<String> {
-        let text = printable(line.text.as_ref()?);
+        let text = printable(&without_secrets(line.text.as_ref()?));
         if !line.starts_command {
             return Some(format!("       : {text}"));
         }
@@ -98,8 +107,23 @@ impl Session {
     }
 
     pub async fn run(&mut self, statement: &Statement) -> Outcome {
-        let mut outcome = match command::parse(statement) {
-            Ok(Parsed::Command(command)) => self.execute(statement, &command).await,
+        let mut outcome = match command::parse(statement, &self.inserts) {
+            Ok(Parsed::Command(command)) => {
+                let mut outcome = self.execute(statement, &command).await;
+                for remark in command.remarks.iter().filter(|_| outcome.failure.is_none()) {
+                    let line = format!(
+                        "{}:{}: {}",
+                        self.source,
+                        statement.position(remark.span.start),
+                        remark.text
+                    );
+                    match remark.is_warning {
+                        true => outcome.warnings.push(line),
+                        false => outcome.notices.push(line),
+                    }
+                }
+                outcome
+            }
             Ok(Parsed::Help(text)) => Outcome::of(text),
             Ok(Parsed::End) => Outcome {
                 ends: true,
@@ -108,11 +132,13 @@ impl Session {
             Err(fault) => self.syntax_error(statement, fault),
         };
         self.read += u64::from(!outcome.ends);
-        outcome.warning = statement.ignored_text.map(|position| {
-            let advice = "Start each command on a line of its own.";
-            let source = &self.source;
-            format!("{source}:{position}: what follows the semicolon is ignored. {advice}")
-        });
+        outcome
+            .warnings
+            .extend(statement.ignored_text.map(|position| {
+                let advice = "Start each command on a line of its own.";
+                let source = &self.source;
+                format!("{source}:{position}: what follows the semicolon is ignored. {advice}")
+            }));
         outcome
     }
 
@@ -155,15 +181,23 @@ impl Session {
         self.not_processed += 1;
         let already_done = command.request.was_already_done(&error);
         let kind = match (&command.request, error.reason()) {
-            (Request::Define(_) | Request::StartChannel(_) | Request::StartListener(_), _)
-                if already_done =>
-            {
-                FailureKind::Repeated
-            }
+            (
+                Request::Define(_)
+                | Request::StartChannel(_)
+                | Request::StartListener(_)
+                | Request::StartService(_)
+                | Request::Security(SecurityRequest::SetRule(_)),
+                _,
+            ) if already_done => FailureKind::Repeated,
             (_, Reason::CONNECTION_BROKEN | Reason::Q_MGR_STOPPING) => FailureKind::Disconnected,
             _ => FailureKind::Refused,
         };
-        if already_done && !matches!(command.request, Request::Define(_)) {
+        if already_done
+            && !matches!(
+                command.request,
+                Request::Define(_) | Request::Security(SecurityRequest::SetRule(_))
+            )
+        {
             error = error.with_remedy("If that is expected, add IGNSTATE(YES).");
         }
         let heading = messages::failure_line(&error);
@@ -177,7 +211,7 @@ impl Session {
 
     fn syntax_error(&mut self, statement: &Statement, fault: Fault) -> Outcome {
         self.syntax_errors += 1;
-        let segment = statement.text.get(..fault.span.end).unwrap_or_default();
+        let segment = without_secrets(statement.text.get(..fault.span.end).unwrap_or_default());
         let start = segment.char_indices().nth_back(MAX_SEGMENT_CHARS);
         let segment = printable(&segment[start.map_or(0, |(start, _)| start)..]);
         let failure = self.failure(FailureKind::Syntax, statement, fault);

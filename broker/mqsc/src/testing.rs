@@ -10,10 +10,12 @@ use crate::{
 
 pub(crate) fn requests(script: &str) -> impl Iterator<Item = Request> {
     let statements = Script::new(script.as_bytes()).filter_map(|line| line.unwrap().statement);
-    statements.map(|statement| match command::parse(&statement).unwrap() {
-        Parsed::Command(command) => command.request,
-        other => panic!("{other:?} is no command"),
-    })
+    statements.map(
+        |statement| match command::parse(&statement, &Default::default()).unwrap() {
+            Parsed::Command(command) => command.request,
+            other => panic!("{other:?} is no command"),
+        },
+    )
 }
 
 /// What a script of DEFINE and ALTER commands makes.

@@ -24,7 +24,7 @@ fn check(script: impl Read, buffer_bytes: usize) -> Vec<String> {
             panic!("verifying waits for nothing");
         };
         findings.extend(outcome.failure.map(|failure| failure.to_string()));
-        findings.extend(outcome.warning);
+        findings.extend(outcome.warnings);
         if outcome.ends {
             break;
         }

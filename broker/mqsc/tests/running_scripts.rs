@@ -2,9 +2,8 @@
 
 use ferrymq_broker::{QueueManager, RunOptions};
 use ferrymq_mqsc::{Script, Session, dump};
-use ferrymq_proto::DataRoot;
+use ferrymq_proto::{Channel, DataRoot};
 use tempfile::TempDir;
-use tonic::transport::Channel;
 
 struct Site {
     channel: Channel,

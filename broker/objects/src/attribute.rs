@@ -2,7 +2,10 @@
 
 use std::{ops::RangeInclusive, slice};
 
-use ferrymq_proto::{ConnectionName, Error, LocalAddress, QueueManagerName, QueueName, Reason};
+use ferrymq_proto::{
+    ConnectionName, Error, LocalAddress, PeerPattern, QueueManagerName, QueueName, Reason,
+    v1::Support,
+};
 
 use crate::{
     Value,
@@ -10,10 +13,11 @@ use crate::{
 };
 
 const MAX_CONNECTION_NAME_CHARS: usize = 264;
+const MAX_PEER_PATTERN_CHARS: usize = 1024;
 const BLANKS: [char; 2] = [' ', '\t'];
 
 /// One attribute's declaration.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Attribute {
     keyword: &'static str,
     synonym: Option<&'static str>,
@@ -21,6 +25,10 @@ pub struct Attribute {
     role: Role,
     default_text: &'static str,
     help: &'static str,
+    support: Support,
+    /// Those of its choices that are [`Support::Missing`].
+    missing_choices: &'static [&'static str],
+    secret: bool,
 }
 
 /// The values that an attribute takes.
@@ -61,8 +69,13 @@ pub enum Domain {
     Names {
         max_items: usize,
     },
+    /// A list of free texts.
+    Texts {
+        max_chars: usize,
+    },
     ConnectionNames,
     LocalAddress,
+    PeerPattern,
     Host,
 }
 
@@ -108,6 +121,26 @@ impl Attribute {
         self.help
     }
 
+    pub const fn support(&self) -> Support {
+        self.support
+    }
+
+    /// How far this value of it is honoured. The default always is.
+    pub fn support_for(&self, value: &Value) -> Support {
+        match value {
+            Value::Text(choice) if self.missing_choices.contains(&choice.as_str()) => {
+                Support::Missing
+            }
+            _ if value.is_blank() || *value == self.default_value() => Support::Implemented,
+            _ => self.support,
+        }
+    }
+
+    /// Its value is never shown.
+    pub const fn is_secret(&self) -> bool {
+        self.secret
+    }
+
     pub const fn is_read_only(&self) -> bool {
         matches!(self.role, Role::Stamp | Role::Live)
     }
@@ -119,7 +152,7 @@ impl Attribute {
                 Value::Text(choices[0].to_owned())
             }
             Domain::Flag { default } => Value::Flag(default),
-            Domain::Names { .. } => Value::List(Vec::new()),
+            Domain::Names { .. } | Domain::Texts { .. } => Value::List(Vec::new()),
             Domain::Choices(choices) => Value::List(vec![choices[0].to_owned()]),
             _ => Value::Text(self.default_text.to_owned()),
         }
@@ -146,6 +179,10 @@ impl Attribute {
             Domain::NamelistName => "a namelist name".to_owned(),
             Domain::ClusterName => "a cluster name".to_owned(),
             Domain::Names { max_items } => format!("up to {max_items} names, with commas"),
+            Domain::Texts { max_chars } => {
+                format!("texts of up to {max_chars} characters in all, with commas")
+            }
+            Domain::PeerPattern => "a name such as 'CN=app*,O=Bank'".to_owned(),
             Domain::ConnectionNames => "'host(port)', or several with commas".to_owned(),
             Domain::LocalAddress => {
                 "'host', 'host(port)' or 'host(low,high)'; the host is optional".to_owned()
@@ -186,6 +223,10 @@ impl Attribute {
             (Domain::Names { max_items }, Value::Text(name)) => {
                 self.check_names(slice::from_ref(name), max_items)
             }
+            (Domain::Texts { max_chars }, Value::List(items)) => self.check_texts(items, max_chars),
+            (Domain::Texts { max_chars }, Value::Text(item)) => {
+                self.check_texts(slice::from_ref(item), max_chars)
+            }
             (_, Value::List(_)) => {
                 let cause = format!("{} takes one value, not a list", self.keyword);
                 let remedy = format!("Use {}.", self.allowed());
@@ -219,6 +260,15 @@ impl Attribute {
             check_object_name(name, "an object").map_err(|error| self.blame(&error))?;
         }
         Ok(Value::List(names.map(str::to_owned).collect()))
+    }
+
+    fn check_texts(&self, items: &[String], max_chars: usize) -> Result<Value, Error> {
+        let items = items
+            .iter()
+            .map(|item| item.trim_end_matches(BLANKS).to_owned());
+        let items: Vec<_> = items.filter(|item| !item.is_empty()).collect();
+        check_free_text(&items.join(","), max_chars).map_err(|error| self.blame(&error))?;
+        Ok(Value::List(items))
     }
 
     fn choose(&self, choices: &[&'static str], text: &str) -> Result<Value, Error> {
@@ -261,6 +311,8 @@ impl Attribute {
                 .and_then(|()| ConnectionName::parse_list(text).map(drop)),
             Domain::LocalAddress => check_free_text(text, MAX_CONNECTION_NAME_CHARS)
                 .and_then(|()| text.parse::<LocalAddress>().map(drop)),
+            Domain::PeerPattern => check_free_text(text, MAX_PEER_PATTERN_CHARS)
+                .and_then(|()| text.parse::<PeerPattern>().map(drop)),
             Domain::Host if ConnectionName::is_host(text) => Ok(()),
             _ => return Err(self.refuse(&value)),
         };
@@ -275,6 +327,7 @@ impl Attribute {
     fn refuse(&self, given: &Value) -> Error {
         let cause = match given.to_string().trim() {
             "" => format!("{} cannot be blank", self.keyword),
+            _ if self.secret => format!("{} cannot have that value", self.keyword),
             text => format!("{} cannot be {}", self.keyword, excerpt(text)),
         };
         Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(format!("Use {}.", self.allowed()))
@@ -291,6 +344,9 @@ impl Attribute {
             role: Role::Optional,
             default_text: "",
             help: "",
+            support: Support::Implemented,
+            missing_choices: &[],
+            secret: false,
         }
     }
 
@@ -344,6 +400,38 @@ impl Attribute {
     pub(crate) const fn means(self, help: &'static str) -> Self {
         Self { help, ..self }
     }
+
+    /// It has no bearing on delivery or access here.
+    pub(crate) const fn idle(self, help: &'static str) -> Self {
+        Self {
+            help,
+            support: Support::Stored,
+            ..self
+        }
+    }
+
+    /// Ignoring it would mislead. `help` says what refuses to run while it is set.
+    pub(crate) const fn missing(self, help: &'static str) -> Self {
+        Self {
+            help,
+            support: Support::Missing,
+            ..self
+        }
+    }
+
+    pub(crate) const fn lacking(self, missing_choices: &'static [&'static str]) -> Self {
+        Self {
+            missing_choices,
+            ..self
+        }
+    }
+
+    pub(crate) const fn secret(self) -> Self {
+        Self {
+            secret: true,
+            ..self
+        }
+    }
 }
 
 /// For the objects that are named as queues are. `what` is such as "a process".
@@ -354,7 +442,7 @@ pub(crate) fn check_object_name(name: &str, what: &str) -> Result<(), Error> {
     })
 }
 
-fn check_free_text(text: &str, max_chars: usize) -> Result<(), Error> {
+pub(crate) fn check_free_text(text: &str, max_chars: usize) -> Result<(), Error> {
     check_printable(text)?;
     check_length(text.chars().count(), max_chars, "characters")
 }

@@ -9,9 +9,13 @@ use ferrymq_proto::{
 
 use crate::{
     Attribute, ClusterSettings, Config, Kind, Role, Value,
+    config::{Values, obstacle},
     table::{ALTDATE, ALTTIME, CRDATE, CRTIME, NAMCOUNT, NAMES, ONE_OR_A_LIST, QMNAME},
     unknown_attribute,
 };
+
+/// Stands for a secret that is set.
+pub const MASK: &str = "********";
 
 /// Attributes as they travel, by keyword in any case.
 pub(crate) type Given = BTreeMap<String, v1::Value>;
@@ -54,6 +58,38 @@ impl Definition {
                 .map(|(&keyword, value)| (keyword.to_owned(), value.to_wire()))
                 .collect(),
         }
+    }
+
+    /// The same with its secrets masked, for whoever asks.
+    pub fn to_shown_object(&self) -> v1::Object {
+        let mut object = self.to_object();
+        let secrets = self.kind.attributes().iter().filter(|it| it.is_secret());
+        for keyword in secrets.map(Attribute::keyword) {
+            if !self.values[keyword].is_blank() {
+                object
+                    .attributes
+                    .insert(keyword.to_owned(), Value::Text(MASK.into()).to_wire());
+            }
+        }
+        object
+    }
+
+    /// Why it must not run: it asks for something that is not offered.
+    pub fn obstacle(&self) -> Option<Error> {
+        let subject = format!("{} {}", self.kind.noun(), self.name);
+        let whole = self.kind.lack().map(|lack| {
+            Error::new(
+                Reason::FUNCTION_NOT_SUPPORTED,
+                format!("{subject} is only stored"),
+            )
+            .with_remedy(lack)
+        });
+        let error = whole.or_else(|| obstacle(&subject, self.kind.attributes(), &self.values))?;
+        Some(error.with_object(&self.name))
+    }
+
+    pub(crate) fn values(&self) -> Values<'_> {
+        Values(&self.values)
     }
 
     pub fn kind(&self) -> Kind {
@@ -203,12 +239,7 @@ impl Definition {
             let settable = self.kind.attributes().iter().filter(|a| !a.is_read_only());
             let known: Vec<_> = settable.map(Attribute::keyword).collect();
             let (owner, keyword) = (self.kind.to_string(), keyword.to_ascii_uppercase());
-            return Err(unknown_attribute(
-                self.object_type(),
-                &owner,
-                &keyword,
-                &known,
-            ));
+            return Err(unknown_attribute(&owner, &keyword, &known));
         };
         let value = Value::from_wire(wire).ok_or_else(|| {
             let cause = format!("{} has no text, number, flag or list", attribute.keyword());

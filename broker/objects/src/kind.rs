@@ -1,16 +1,15 @@
 //! The kinds of object: each object type, and each type of channel.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 use ferrymq_proto::{
     ChannelName, Error, ListenerName, QueueManagerName, QueueName, Reason,
-    v1::{self, ObjectType},
+    v1::{self, ObjectType, Support},
 };
 
 use crate::{
     Attribute, Domain, Role,
-    attribute::check_object_name,
-    not_offered,
+    attribute::{check_free_text, check_object_name},
     spelling::{excerpt, suggestion},
     table,
 };
@@ -30,10 +29,30 @@ pub enum Kind {
     ClusterSender,
     ClusterReceiver,
     ServerConnection,
+    AmqpChannel,
+    MqttChannel,
+    ClientConnection,
     Listener,
     Process,
     Namelist,
+    PasswordLogin,
+    LdapLogin,
+    RevocationDirectory,
+    RevocationResponder,
+    Service,
+    Topic,
+    Subscription,
+    Multicast,
 }
+
+/// In the order of [`Kind::ALL`].
+static ATTRIBUTES: LazyLock<[Vec<Attribute>; Kind::ALL.len()]> = LazyLock::new(|| {
+    Kind::ALL.map(|kind| {
+        let mut all = table::entry(kind).attributes.concat();
+        all.sort_by_key(|attribute| (attribute.role() != Role::Subtype, attribute.keyword()));
+        all
+    })
+});
 
 /// The attributes of a type of object. An unspecified type stands for all.
 pub fn attribute_infos(object_type: ObjectType) -> Vec<v1::AttributeInfo> {
@@ -45,10 +64,22 @@ pub fn attribute_infos(object_type: ObjectType) -> Vec<v1::AttributeInfo> {
         default_value: (!attribute.is_read_only()).then(|| attribute.default_value().to_wire()),
         read_only: attribute.is_read_only(),
         help: attribute.help().to_owned(),
+        support: kind
+            .lack()
+            .map_or(attribute.support(), |_| Support::Missing)
+            .into(),
     };
     Kind::within(object_type)
         .flat_map(|kind| kind.attributes().iter().map(move |a| info(kind, a)))
         .collect()
+}
+
+/// The word for it in DEFINE and DISPLAY, where a CLNTCONN is a channel.
+pub fn command_noun(object_type: ObjectType) -> &'static str {
+    match object_type {
+        ObjectType::Clntconn => "CHANNEL",
+        other => type_keyword(other),
+    }
 }
 
 /// An object type's MQSC keyword, such as `QLOCAL`.
@@ -58,17 +89,8 @@ pub fn type_keyword(object_type: ObjectType) -> &'static str {
 
 /// The error for an upper-case keyword that objects of a type do not take. `owner` names what it
 /// was written for, and `known` holds the keywords that would have been understood.
-pub fn unknown_attribute<K: AsRef<str>>(
-    object_type: ObjectType,
-    owner: &str,
-    keyword: &str,
-    known: &[K],
-) -> Error {
+pub fn unknown_attribute<K: AsRef<str>>(owner: &str, keyword: &str, known: &[K]) -> Error {
     let error = |cause: String| Error::new(Reason::ATTR_VALUE_ERROR, cause);
-    if not_offered::is_attribute(object_type, keyword) {
-        let cause = format!("this version does not offer the attribute {keyword} for {owner}");
-        return error(cause).with_remedy("Leave it out.");
-    }
     let remedy = suggestion(keyword, known).unwrap_or_else(|| {
         let known: Vec<_> = known.iter().map(K::as_ref).collect();
         format!("It takes {}.", known.join(", "))
@@ -78,7 +100,7 @@ pub fn unknown_attribute<K: AsRef<str>>(
 }
 
 impl Kind {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 26] = [
         Self::QueueManager,
         Self::LocalQueue,
         Self::AliasQueue,
@@ -91,9 +113,20 @@ impl Kind {
         Self::ClusterSender,
         Self::ClusterReceiver,
         Self::ServerConnection,
+        Self::AmqpChannel,
+        Self::MqttChannel,
+        Self::ClientConnection,
         Self::Listener,
         Self::Process,
         Self::Namelist,
+        Self::PasswordLogin,
+        Self::LdapLogin,
+        Self::RevocationDirectory,
+        Self::RevocationResponder,
+        Self::Service,
+        Self::Topic,
+        Self::Subscription,
+        Self::Multicast,
     ];
 
     /// The kinds that a listing of `object_type` covers.
@@ -119,7 +152,7 @@ impl Kind {
             _ => offered.concat(),
         };
         let Some(subtype) = subtype.map(|text| text.trim().to_ascii_uppercase()) else {
-            let cause = format!("a {} needs {keyword}", type_noun(object_type));
+            let cause = format!("the {} needs {keyword}", type_noun(object_type));
             let remedy = format!("Add {keyword}, with {choices}.");
             return Err(Error::new(Reason::PARM_MISSING, cause).with_remedy(remedy));
         };
@@ -127,10 +160,6 @@ impl Kind {
             return Ok(kind);
         }
         let remedy = format!("Use {choices}.");
-        if not_offered::CHANNEL_TYPES.contains(&subtype.as_str()) {
-            let cause = format!("this version does not offer {keyword}({subtype})");
-            return Err(Error::new(Reason::FUNCTION_NOT_SUPPORTED, cause).with_remedy(remedy));
-        }
         let cause = format!("unknown {keyword}({})", excerpt(&subtype));
         let remedy = suggestion(&subtype, &offered).unwrap_or(remedy);
         Err(Error::new(Reason::ATTR_VALUE_ERROR, cause).with_remedy(remedy))
@@ -167,7 +196,12 @@ impl Kind {
 
     /// By keyword, after any subtype attribute.
     pub fn attributes(self) -> &'static [Attribute] {
-        table::entry(self).attributes
+        &ATTRIBUTES[self as usize]
+    }
+
+    /// Set if objects of this kind are only stored: what refuses to run because of that.
+    pub fn lack(self) -> Option<&'static str> {
+        table::entry(self).lack
     }
 
     /// Takes the keyword or its synonym, in any case.
@@ -187,10 +221,15 @@ impl Kind {
             | Self::Requester
             | Self::ClusterSender
             | Self::ClusterReceiver
+            | Self::AmqpChannel
+            | Self::MqttChannel
+            | Self::ClientConnection
             | Self::ServerConnection => name.parse::<ChannelName>().map(drop),
             Self::Listener => name.parse::<ListenerName>().map(drop),
             Self::Process => check_object_name(name, "a process"),
             Self::Namelist => check_object_name(name, "a namelist"),
+            Self::Subscription if !name.is_empty() => check_free_text(name, table::MAX_TOPIC_CHARS),
+            _ => check_object_name(name, "an object"),
         }
     }
 
@@ -208,7 +247,7 @@ impl Kind {
 /// As MQSC writes it: `QLOCAL`, or `CHANNEL CHLTYPE(SDR)`.
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(type_keyword(self.object_type()))?;
+        f.write_str(command_noun(self.object_type()))?;
         match self.subtype_attribute().zip(self.subtype()) {
             Some((attribute, subtype)) => write!(f, " {}({subtype})", attribute.keyword()),
             None => Ok(()),
@@ -219,13 +258,18 @@ impl fmt::Display for Kind {
 /// Such as "queue", for any type of queue.
 pub fn type_noun(object_type: ObjectType) -> &'static str {
     match object_type {
-        ObjectType::Qmgr => "queue manager",
+        ObjectType::Qmgr | ObjectType::Rqmname => "queue manager",
         ObjectType::Queue
         | ObjectType::Qlocal
         | ObjectType::Qalias
         | ObjectType::Qremote
         | ObjectType::Qmodel => "queue",
-        ObjectType::Channel => "channel",
+        ObjectType::Channel | ObjectType::Clntconn => "channel",
+        ObjectType::Authinfo => "AUTHINFO object",
+        ObjectType::Service => "service",
+        ObjectType::Topic => "topic",
+        ObjectType::Sub => "subscription",
+        ObjectType::Comminfo => "COMMINFO object",
         ObjectType::Listener => "listener",
         ObjectType::Process => "process",
         ObjectType::Namelist => "namelist",
@@ -234,7 +278,7 @@ pub fn type_noun(object_type: ObjectType) -> &'static str {
 }
 
 /// Names are unique within a namespace, and all types of queue share one.
-pub(crate) fn namespace(object_type: ObjectType) -> ObjectType {
+pub fn namespace(object_type: ObjectType) -> ObjectType {
     match object_type {
         ObjectType::Qlocal | ObjectType::Qalias | ObjectType::Qremote | ObjectType::Qmodel => {
             ObjectType::Queue
@@ -255,7 +299,8 @@ mod tests {
 
     #[test]
     fn attributes_are_in_order_and_explained() {
-        for kind in Kind::ALL {
+        for (index, kind) in Kind::ALL.into_iter().enumerate() {
+            assert_eq!(kind as usize, index);
             let ordinary = kind.attributes().iter();
             let ordinary = ordinary.filter(|attribute| attribute.role() != Role::Subtype);
             assert!(ordinary.is_sorted_by(|a, b| a.keyword() < b.keyword()));

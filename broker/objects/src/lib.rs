@@ -8,7 +8,6 @@ mod catalog;
 mod config;
 mod definition;
 mod kind;
-mod not_offered;
 mod spelling;
 mod standard;
 mod table;
@@ -17,13 +16,19 @@ mod value;
 pub use attribute::{Attribute, Domain, Role};
 pub use catalog::{Catalog, name_matches};
 pub use config::{
-    AliasQueueConfig, ChannelEnd, ChannelLimits, ClusterSettings, Config, DepthEvents, Dynamic,
-    ListenerConfig, LocalQueueConfig, Membership, ProcessConfig, PutDefaults, QueueManagerConfig,
-    ReceiverConfig, RemoteQueueConfig, SenderConfig, ServerConnectionConfig, Spreading,
+    AliasQueueConfig, ChannelEnd, ChannelGuard, ChannelLimits, ClusterSettings, Config,
+    DepthEvents, Dynamic, ListenerConfig, LocalQueueConfig, LoginPolicy, Membership, PasswordNeed,
+    ProcessConfig, PutDefaults, QueueManagerConfig, ReceiverConfig, RemoteQueueConfig,
+    RevocationDirectory, SenderConfig, ServerConnectionConfig, ServiceConfig, Spreading, Stream,
     TriggerConfig, TriggerType,
 };
-pub use definition::{Definition, date_and_time};
-pub use kind::{Kind, attribute_infos, type_keyword, type_noun, unknown_attribute};
+pub use definition::{Definition, MASK, date_and_time};
+pub use kind::{
+    Kind, attribute_infos, command_noun, namespace, type_keyword, type_noun, unknown_attribute,
+};
 pub use spelling::{excerpt, suggestion};
-pub use standard::{CLUSTER_TRANSMISSION_MODEL, CLUSTER_TRANSMISSION_PREFIX, standard_objects};
+pub use standard::{
+    CLUSTER_TRANSMISSION_MODEL, CLUSTER_TRANSMISSION_PREFIX, SHARED_CLUSTER_TRANSMISSION_QUEUE,
+    standard_objects,
+};
 pub use value::Value;

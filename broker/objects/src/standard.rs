@@ -1,4 +1,4 @@
-//! The queues that every queue manager starts with.
+//! The objects that every queue manager starts with.
 
 use ferrymq_proto::v1::{self, ObjectType};
 
@@ -11,7 +11,31 @@ use crate::{
 pub const CLUSTER_TRANSMISSION_PREFIX: &str = "SYSTEM.CLUSTER.TRANSMIT.";
 pub const CLUSTER_TRANSMISSION_MODEL: &str = "SYSTEM.CLUSTER.TRANSMIT.MODEL.QUEUE";
 
-/// Ordinary queues, to define once when a queue manager is created.
+/// It holds nothing, but the right to put to it is the right to put anywhere in a cluster.
+pub const SHARED_CLUSTER_TRANSMISSION_QUEUE: &str = "SYSTEM.CLUSTER.TRANSMIT.QUEUE";
+
+type Settings = &'static [(&'static str, &'static str)];
+
+/// Scripts alter these, grant rights on them and name them in LIKE.
+#[rustfmt::skip]
+const EXPECTED: &[(ObjectType, Settings, &[&str])] = &[
+    (ObjectType::Qlocal, &[], &[
+        "ADMIN.ACCOUNTING.QUEUE", "ADMIN.ACTIVITY.QUEUE", "ADMIN.CHANNEL.EVENT", "ADMIN.COMMAND.EVENT",
+        "ADMIN.COMMAND.QUEUE", "ADMIN.CONFIG.EVENT", "ADMIN.LOGGER.EVENT", "ADMIN.PUBSUB.EVENT",
+        "ADMIN.QMGR.EVENT", "ADMIN.STATISTICS.QUEUE", "ADMIN.TRACE.ACTIVITY.QUEUE", "ADMIN.TRACE.ROUTE.QUEUE",
+        "AUTH.DATA.QUEUE", "BROKER.DEFAULT.STREAM", "CHANNEL.SYNCQ", "CHLAUTH.DATA.QUEUE",
+        "CLUSTER.COMMAND.QUEUE", "CLUSTER.HISTORY.QUEUE", "CLUSTER.REPOSITORY.QUEUE",
+    ]),
+    (ObjectType::Qlocal, &[("USAGE", "XMITQ")], &["CLUSTER.TRANSMIT.QUEUE"]),
+    (ObjectType::Qmodel, &[], &["JMS.TEMPQ.MODEL", "MQEXPLORER.REPLY.MODEL"]),
+    (ObjectType::Qmodel, &[("DEFTYPE", "PERMDYN")], &["DURABLE.MODEL.QUEUE", "MQSC.REPLY.QUEUE", "NDURABLE.MODEL.QUEUE"]),
+    (ObjectType::Channel, &[("CHLTYPE", "RCVR")], &["AUTO.RECEIVER"]),
+    (ObjectType::Channel, &[("CHLTYPE", "SVRCONN")], &["AUTO.SVRCONN"]),
+    (ObjectType::Namelist, &[], &["QPUBSUB.QUEUE.NAMELIST", "QPUBSUB.SUBPOINT.NAMELIST"]),
+    (ObjectType::Topic, &[], &["ADMIN.TOPIC", "BASE.TOPIC"]),
+];
+
+/// Ordinary objects, to define once when a queue manager is created.
 pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
     // A dead letter that finds no room holds up its channel.
     let dead_letters = unlimited(local_queue(
@@ -28,7 +52,7 @@ pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
             .attributes
             .insert(keyword.into(), Value::Text(choice.into()).to_wire());
     }
-    vec![
+    let used = [
         dead_letters,
         cluster_model,
         local_queue(
@@ -40,7 +64,19 @@ pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
             "The initiation queue of transmission queues",
         ),
         local_queue("SYSTEM.ADMIN.PERFM.EVENT", "Queue depth events"),
-    ]
+    ];
+    let expected = EXPECTED.iter().flat_map(|(object_type, settings, names)| {
+        let setting = |(keyword, text): &(&str, &str)| {
+            ((*keyword).into(), Value::Text((*text).into()).to_wire())
+        };
+        names.iter().map(move |name| v1::DefineObjectRequest {
+            r#type: (*object_type).into(),
+            name: format!("SYSTEM.{name}"),
+            attributes: settings.iter().map(setting).collect(),
+            ..Default::default()
+        })
+    });
+    used.into_iter().chain(expected).collect()
 }
 
 fn unlimited(mut queue: v1::DefineObjectRequest) -> v1::DefineObjectRequest {

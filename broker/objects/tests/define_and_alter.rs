@@ -71,8 +71,10 @@ fn every_attribute_reaches_its_field() {
         persistent: true,
         priority: 4,
         bind: ferrymq_proto::v1::Bind::Group,
+        longest_life: None,
     };
     let expected = LocalQueueConfig {
+        stream: None,
         put,
         spreading: ferrymq_objects::Spreading {
             advertised: false,
@@ -122,6 +124,7 @@ fn every_attribute_reaches_its_field() {
         put,
         get_enabled: true,
         target: "Q".parse().ok(),
+        to_topic: false,
     };
     let settings = "PUT=DISABLED DEFPSIST=YES DEFPRTY=4 DEFBIND=GROUP targq=Q TARGTYPE=QUEUE";
     let config = define(catalog, Qalias, "A", settings);
@@ -211,6 +214,9 @@ fn every_attribute_reaches_its_field() {
     assert_eq!(config, Config::Listener(expected));
 
     let expected = QueueManagerConfig {
+        checks_channel_rules: true,
+        network_obstacle: None,
+        cluster_obstacle: None,
         max_channels: 10_000,
         max_active_channels: 10_000,
         most_channels_used: 999_999_999,

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use ferrymq_channel_agent::{Listener, Site};
+use ferrymq_channel_agent::Listener;
 use ferrymq_objects::{Config, ListenerConfig, name_matches};
 use ferrymq_proto::{
     Error, Reason, Timestamp,
@@ -19,7 +19,7 @@ use tokio::{sync::Mutex, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use super::tls_port::ClientDoor;
-use crate::{runner::EngineHandle, services::Entrance};
+use crate::{certificates::Certificates, runner::EngineHandle, services::Entrance};
 
 /// The listener that `--port` defines.
 const COMMAND_LINE_LISTENER: &str = "SYSTEM.LISTENER.TCP.1";
@@ -34,8 +34,7 @@ pub struct Listen {
 
 pub struct Listeners {
     engine: EngineHandle,
-    site: Arc<Site>,
-    tls: Arc<rustls::ServerConfig>,
+    certificates: Arc<Certificates>,
     entrance: Entrance,
     enabled: bool,
     running: Mutex<BTreeMap<String, Running>>,
@@ -78,23 +77,21 @@ impl Listen {
 impl Listeners {
     pub fn new(
         engine: EngineHandle,
-        site: Arc<Site>,
-        tls: Arc<rustls::ServerConfig>,
+        certificates: Arc<Certificates>,
         entrance: Entrance,
         enabled: bool,
     ) -> Self {
         Self {
             engine,
-            site,
-            tls,
+            certificates,
             entrance,
             enabled,
             running: Mutex::default(),
         }
     }
 
-    pub fn site(&self) -> Arc<Site> {
-        self.site.clone()
+    pub fn certificates(&self) -> Arc<Certificates> {
+        self.certificates.clone()
     }
 
     /// False under `--no-services`.
@@ -117,6 +114,9 @@ impl Listeners {
                     let remedy = "Free the port, or choose another: with --port, or with ALTER LISTENER while running with --no-services.";
                     return Err(error.with_remedy(remedy));
                 }
+                Err(error) if error.reason() == Reason::FUNCTION_NOT_SUPPORTED => {
+                    tracing::error!("{error}")
+                }
                 Err(error) if error.reason() != Reason::LISTENER_RUNNING => return Err(error),
                 _ => {}
             }
@@ -125,10 +125,11 @@ impl Listeners {
     }
 
     pub async fn start(&self, name: String) -> Result<(), Error> {
-        let config = self.config(&name).await?;
+        let (config, obstacle) = self.config(&name).await?;
         if !self.enabled {
             return Ok(());
         }
+        obstacle.map_or(Ok(()), Err)?;
         let candidates = addresses(&config)
             .await
             .map_err(|error| bind_failed(&name, &config, "find", &error))?;
@@ -143,7 +144,7 @@ impl Listeners {
         let address = listener.local_addr();
         let task = tokio::spawn(listener.serve(
             Arc::new(self.engine.clone()),
-            ClientDoor::new(self.tls.clone(), self.entrance.clone()),
+            ClientDoor::new(self.certificates(), self.entrance.clone()),
             stop.clone().cancelled_owned(),
         ));
         tracing::info!(id = log_ids::LISTENER_STARTED, listener = name, %address, "listening");
@@ -162,6 +163,9 @@ impl Listeners {
     /// Frees its port, which ends the channels that came in on it.
     pub async fn stop(&self, name: String) -> Result<(), Error> {
         self.config(&name).await?;
+        if !self.enabled {
+            return Ok(());
+        }
         let mut running = self.running.lock().await;
         let Some(listener) = running.remove(&name) else {
             return Err(Error::new(
@@ -203,32 +207,30 @@ impl Listeners {
             .collect()
     }
 
-    async fn config(&self, name: &str) -> Result<ListenerConfig, Error> {
+    /// With why it must not run, if it must not.
+    async fn config(&self, name: &str) -> Result<(ListenerConfig, Option<Error>), Error> {
         let name = name.to_owned();
-        let find = move |engine: &mut ferrymq_engine::Engine| match engine
-            .catalog()
-            .find(ObjectType::Listener, &name)?
-            .config()
-        {
-            Config::Listener(config) => Ok(config),
-            _ => Err(Error::new(
-                Reason::OBJECT_WRONG_TYPE,
-                format!("{name} is not a listener"),
-            )),
+        let find = move |engine: &mut ferrymq_engine::Engine| {
+            engine.catalog().find(ObjectType::Listener, &name).cloned()
         };
-        self.engine.read(find).await?
+        let definition = self.engine.read(find).await??;
+        match definition.config() {
+            Config::Listener(config) => Ok((config, definition.obstacle())),
+            _ => unreachable!("a listener has a listener's configuration"),
+        }
     }
 
     /// Passes over an address that this machine lacks, but not a port that is taken.
     fn bind_first(&self, candidates: &[SocketAddr]) -> Result<Listener, (&'static str, io::Error)> {
         let mut failure = ("find", io::Error::from(ErrorKind::AddrNotAvailable));
         for &address in candidates {
-            let bound = Listener::bind(self.site.clone(), address).map_err(|(transport, error)| {
-                match transport {
-                    Transport::Tcp => ("listen for TCP on", error),
-                    _ => ("listen for UDP on", error),
-                }
-            });
+            let bound =
+                Listener::bind(self.certificates.site(), address).map_err(|(transport, error)| {
+                    match transport {
+                        Transport::Tcp => ("listen for TCP on", error),
+                        _ => ("listen for UDP on", error),
+                    }
+                });
             match bound {
                 Err(other) if other.1.kind() != ErrorKind::AddrInUse => failure = other,
                 settled => return settled,

@@ -47,10 +47,10 @@ impl LocalSocket {
     /// The user that this process runs as.
     pub fn owner() -> Caller {
         let name = uzers::get_effective_username().map(|name| name.to_string_lossy().into_owned());
-        Caller {
-            user: name.unwrap_or_else(|| uzers::get_effective_uid().to_string()),
-            address: None,
-        }
+        Caller::owner(
+            name.unwrap_or_else(|| uzers::get_effective_uid().to_string()),
+            None,
+        )
     }
 }
 
@@ -82,5 +82,5 @@ fn identify(stream: &UnixStream, owner: &Caller) -> Result<Caller, Error> {
         Reason::NOT_AUTHORIZED,
         format!("the local socket is only for user {}", owner.user),
     )
-    .with_remedy("Run as that user, or connect to a listener with a client certificate."))
+    .with_remedy("Run as that user, or connect to a listener with a password or a certificate."))
 }

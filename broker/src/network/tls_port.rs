@@ -1,4 +1,4 @@
-//! Clients on a listener's TCP port, who reach the gRPC services with a certificate.
+//! Clients on a listener's TCP port, who reach the gRPC services over TLS.
 
 use std::{
     io,
@@ -10,11 +10,15 @@ use std::{
 use ferrymq_channel_agent::Clients;
 use ferrymq_engine::Caller;
 use ferrymq_proto::{Error, Reason, log_ids};
+use ferrymq_security::check_name;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio_rustls::StartHandshake;
 
-use crate::services::{Connection, Entrance};
+use crate::{
+    certificates::Certificates,
+    services::{Connection, Entrance},
+};
 
 /// A client whose machine has gone is noticed, and its work backed out, after a few of these.
 const KEEPALIVE: Duration = Duration::from_secs(2);
@@ -24,16 +28,16 @@ const REFUSALS_LOGGED_A_SECOND: u32 = 10;
 
 /// Connections that it has handed over outlive it.
 pub struct ClientDoor {
-    tls: Arc<rustls::ServerConfig>,
+    certificates: Arc<Certificates>,
     entrance: Entrance,
     /// When this second began, and the refusals logged in it.
     logged: Mutex<(Instant, u32)>,
 }
 
 impl ClientDoor {
-    pub fn new(tls: Arc<rustls::ServerConfig>, entrance: Entrance) -> Self {
+    pub fn new(certificates: Arc<Certificates>, entrance: Entrance) -> Self {
         Self {
-            tls,
+            certificates,
             entrance,
             logged: Mutex::new((Instant::now(), 0)),
         }
@@ -44,7 +48,8 @@ impl ClientDoor {
         from: SocketAddr,
         hello: StartHandshake<TcpStream>,
     ) -> Result<(), Error> {
-        let stream = hello.into_stream(self.tls.clone()).await;
+        let trust = self.certificates.clients();
+        let stream = hello.into_stream(trust.acceptor.clone()).await;
         let stream = stream.map_err(|error| refusal(&error))?;
         let (socket, tls) = stream.get_ref();
         let keepalive = TcpKeepalive::new()
@@ -52,18 +57,25 @@ impl ClientDoor {
             .with_interval(KEEPALIVE);
         // It fails only if the client has gone already, which the first read then finds.
         let _ = SockRef::from(socket).set_tcp_keepalive(&keepalive);
-        let certificate = tls.peer_certificates().and_then(<[_]>::first);
-        let missing = || {
-            Err(Error::new(
-                Reason::NOT_AUTHORIZED,
-                "the client showed no certificate",
-            ))
+        let stranger = Caller {
+            address: Some(from.ip()),
+            ..Caller::default()
         };
-        let user = certificate.map_or_else(missing, ferrymq_trust::administrator);
-        let address = Some(from.ip());
-        let caller = user.clone().map(|user| Caller { user, address });
+        let caller = match tls.peer_certificates() {
+            None => Ok(stranger),
+            Some(chain) => trust.identify(chain).map(|presented| Caller {
+                // Any other name could pass for a partner's, or break a log line.
+                user: Some(presented.name)
+                    .filter(|name| check_name(name).is_ok())
+                    .unwrap_or_default(),
+                is_owner: presented.is_administrator,
+                certificate: Some(Arc::new(presented.certificate)),
+                ..stranger
+            }),
+        };
+        let outcome = caller.as_ref().map(drop).map_err(Error::clone);
         let _ = self.entrance.send(Connection::new(stream, caller)).await;
-        user.map(drop)
+        outcome
     }
 
     fn log(&self, address: SocketAddr, error: &Error) {
@@ -92,17 +104,13 @@ impl Clients for ClientDoor {
 }
 
 fn refusal(error: &io::Error) -> Error {
-    use rustls::Error::{InvalidCertificate, InvalidMessage, NoCertificatesPresented};
+    use rustls::Error::{InvalidCertificate, InvalidMessage};
     let with_certificate =
-        "Connect over TLS 1.3, with a client certificate that the data root's CA signed.";
+        "Connect over TLS 1.3, with no certificate or one that a CA for clients signed.";
     let (reason, cause) = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(InvalidCertificate(fault)) => (
             Reason::SSL_INITIALIZATION_ERROR,
             format!("a client's certificate is not trusted ({fault})"),
-        ),
-        Some(NoCertificatesPresented) => (
-            Reason::SSL_INITIALIZATION_ERROR,
-            "a client showed no certificate".to_owned(),
         ),
         Some(InvalidMessage(_)) => (
             Reason::PROTOCOL_ERROR,

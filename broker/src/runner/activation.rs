@@ -91,6 +91,10 @@ impl Activation {
         self.engine.identity()
     }
 
+    pub fn catalog(&self) -> &ferrymq_objects::Catalog {
+        self.engine.catalog()
+    }
+
     /// The arguments that load it again.
     pub(super) fn origin(&self) -> (PathBuf, bool) {
         (self.path.clone(), self.services)

@@ -1,17 +1,20 @@
-//! The admin service: each call goes to the engine or to the listeners.
+//! The admin service: each call goes to the engine, or to whatever else owns its state.
 
 use std::{sync::Arc, time::Duration};
 
-use ferrymq_engine::QueueReport;
+use ferrymq_engine::{Engine, QueueReport};
 use ferrymq_proto::{
-    ChannelName, Error, Timestamp,
+    ChannelName, Error, Timestamp, log_ids,
     v1::{self, ObjectType, admin_server::Admin},
 };
 use tokio::{sync::watch, time::Instant};
 use tonic::{Request, Response, Status};
 
-use super::{dialling::Dialling, recovery};
-use crate::{backup::Home, network::Listeners, runner::EngineHandle};
+use super::{dialling::Dialling, passwords, recovery};
+use crate::{
+    backup::Home, certificates::Certificates, network::Listeners, programs::Programs,
+    runner::EngineHandle,
+};
 
 /// STOP CHANNEL waits this long for the agent, so that a script's next command finds it stopped.
 const CHANNEL_STOP_TIME: Duration = Duration::from_secs(15);
@@ -22,6 +25,7 @@ pub struct AdminService {
     engine: EngineHandle,
     dialling: Dialling,
     listeners: Arc<Listeners>,
+    programs: Arc<Programs>,
     end: watch::Sender<Option<Ending>>,
     started: Timestamp,
     home: Home,
@@ -40,6 +44,7 @@ impl AdminService {
     pub fn new(
         engine: EngineHandle,
         listeners: Arc<Listeners>,
+        programs: Arc<Programs>,
         end: watch::Sender<Option<Ending>>,
         started: Timestamp,
         home: Home,
@@ -47,14 +52,35 @@ impl AdminService {
         Self {
             dialling: Dialling {
                 engine: engine.clone(),
-                site: listeners.site(),
+                site: listeners.certificates().site(),
             },
             engine,
             listeners,
+            programs,
             end,
             started,
             home,
         }
+    }
+
+    pub(super) fn certificates(&self) -> Arc<Certificates> {
+        self.listeners.certificates()
+    }
+
+    /// Makes a change to an object, which may be one that SSLCRLNL leads to.
+    async fn change_object<T: Send + 'static>(
+        &self,
+        object_type: ObjectType,
+        change: impl FnOnce(&mut Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let changed = self.engine.change(change).await?;
+        if matches!(
+            object_type,
+            ObjectType::Qmgr | ObjectType::Namelist | ObjectType::Authinfo
+        ) {
+            self.certificates().follow_definitions(&self.engine).await;
+        }
+        Ok(changed)
     }
 
     /// Completes each report with its oldest message's age, unless the store is too slow to say.
@@ -146,8 +172,9 @@ impl Admin for AdminService {
         request: Request<v1::DefineObjectRequest>,
     ) -> Answer<v1::DefineObjectResponse> {
         let object = self
-            .engine
-            .change(move |engine| engine.define_object(request.get_ref()))
+            .change_object(request.get_ref().r#type(), move |engine| {
+                engine.define_object(request.get_ref())
+            })
             .await;
         answer(object.map(|object| v1::DefineObjectResponse {
             object: Some(object),
@@ -159,8 +186,9 @@ impl Admin for AdminService {
         request: Request<v1::AlterObjectRequest>,
     ) -> Answer<v1::AlterObjectResponse> {
         let object = self
-            .engine
-            .change(move |engine| engine.alter_object(request.get_ref()))
+            .change_object(request.get_ref().r#type(), move |engine| {
+                engine.alter_object(request.get_ref())
+            })
             .await;
         answer(object.map(|object| v1::AlterObjectResponse {
             object: Some(object),
@@ -174,10 +202,13 @@ impl Admin for AdminService {
         let request = request.into_inner();
         if request.r#type() == ObjectType::Listener {
             answer(self.listeners.check_not_running(&request.name).await)?;
+        } else if request.r#type() == ObjectType::Service {
+            answer(self.programs.check_not_running(&request.name))?;
         }
         let deleted = self
-            .engine
-            .change(move |engine| engine.delete_object(&request))
+            .change_object(request.r#type(), move |engine| {
+                engine.delete_object(&request)
+            })
             .await;
         answer(deleted.map(|()| v1::DeleteObjectResponse {}))
     }
@@ -442,6 +473,174 @@ impl Admin for AdminService {
     ) -> Answer<v1::ListListenerStatusResponse> {
         let listeners = self.listeners.statuses(&request.get_ref().name).await;
         answer(Ok(v1::ListListenerStatusResponse { listeners }))
+    }
+
+    async fn start_service(
+        &self,
+        request: Request<v1::StartServiceRequest>,
+    ) -> Answer<v1::StartServiceResponse> {
+        let started = self.programs.start(&request.get_ref().name).await;
+        answer(started.map(|()| v1::StartServiceResponse {
+            services_disabled: !self.listeners.enabled(),
+        }))
+    }
+
+    async fn stop_service(
+        &self,
+        request: Request<v1::StopServiceRequest>,
+    ) -> Answer<v1::StopServiceResponse> {
+        let stopped = self.programs.stop(&request.get_ref().name).await;
+        answer(stopped.map(|()| v1::StopServiceResponse {
+            services_disabled: !self.listeners.enabled(),
+        }))
+    }
+
+    async fn list_service_status(
+        &self,
+        request: Request<v1::ListServiceStatusRequest>,
+    ) -> Answer<v1::ListServiceStatusResponse> {
+        let services = self.programs.statuses(&request.get_ref().name);
+        answer(Ok(v1::ListServiceStatusResponse { services }))
+    }
+
+    async fn list_connections(
+        &self,
+        _: Request<v1::ListConnectionsRequest>,
+    ) -> Answer<v1::ListConnectionsResponse> {
+        let listed = self
+            .engine
+            .read(|engine| engine.connection_statuses())
+            .await;
+        answer(listed.map(|connections| v1::ListConnectionsResponse { connections }))
+    }
+
+    async fn stop_connection(
+        &self,
+        request: Request<v1::StopConnectionRequest>,
+    ) -> Answer<v1::StopConnectionResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.stop_connection(request.get_ref().id))
+            .await;
+        answer(done.map(|()| v1::StopConnectionResponse {}))
+    }
+
+    async fn set_channel_rule(
+        &self,
+        request: Request<v1::SetChannelRuleRequest>,
+    ) -> Answer<v1::SetChannelRuleResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.set_channel_rule(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::SetChannelRuleResponse {}))
+    }
+
+    async fn list_channel_rules(
+        &self,
+        _: Request<v1::ListChannelRulesRequest>,
+    ) -> Answer<v1::ListChannelRulesResponse> {
+        let listed = self.engine.read(|engine| engine.list_channel_rules()).await;
+        answer(listed.map(|rules| v1::ListChannelRulesResponse { rules }))
+    }
+
+    async fn check_channel_rules(
+        &self,
+        request: Request<v1::CheckChannelRulesRequest>,
+    ) -> Answer<v1::CheckChannelRulesResponse> {
+        answer(
+            self.engine
+                .read(move |engine| engine.check_channel_rules(request.get_ref()))
+                .await
+                .flatten(),
+        )
+    }
+
+    async fn set_authority(
+        &self,
+        request: Request<v1::SetAuthorityRequest>,
+    ) -> Answer<v1::SetAuthorityResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.set_authority(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::SetAuthorityResponse {}))
+    }
+
+    async fn delete_authority(
+        &self,
+        request: Request<v1::DeleteAuthorityRequest>,
+    ) -> Answer<v1::DeleteAuthorityResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.delete_authority(request.get_ref()))
+            .await;
+        answer(done.map(|()| v1::DeleteAuthorityResponse {}))
+    }
+
+    async fn list_authorities(
+        &self,
+        _: Request<v1::ListAuthoritiesRequest>,
+    ) -> Answer<v1::ListAuthoritiesResponse> {
+        let listed = self.engine.read(|engine| engine.list_authorities()).await;
+        answer(listed.map(|records| v1::ListAuthoritiesResponse { records }))
+    }
+
+    async fn check_authority(
+        &self,
+        request: Request<v1::CheckAuthorityRequest>,
+    ) -> Answer<v1::CheckAuthorityResponse> {
+        let checked = self
+            .engine
+            .read(move |engine| engine.check_authority(request.get_ref()))
+            .await;
+        answer(
+            checked
+                .flatten()
+                .map(|rights| v1::CheckAuthorityResponse { rights }),
+        )
+    }
+
+    async fn set_user(&self, request: Request<v1::SetUserRequest>) -> Answer<v1::SetUserResponse> {
+        let mut request = request.into_inner();
+        let hash = match request.password.take() {
+            Some(password) => Some(answer(passwords::hash(password).await)?.into_inner()),
+            None => None,
+        };
+        let done = self
+            .engine
+            .change(move |engine| engine.set_user(&request, hash))
+            .await;
+        answer(done.map(|()| v1::SetUserResponse {}))
+    }
+
+    async fn delete_user(
+        &self,
+        request: Request<v1::DeleteUserRequest>,
+    ) -> Answer<v1::DeleteUserResponse> {
+        let done = self
+            .engine
+            .change(move |engine| engine.delete_user(&request.get_ref().name))
+            .await;
+        answer(done.map(|()| v1::DeleteUserResponse {}))
+    }
+
+    async fn list_users(&self, _: Request<v1::ListUsersRequest>) -> Answer<v1::ListUsersResponse> {
+        let listed = self.engine.read(|engine| engine.list_users()).await;
+        answer(listed.map(|users| v1::ListUsersResponse { users }))
+    }
+
+    async fn reload_certificates(
+        &self,
+        _: Request<v1::ReloadCertificatesRequest>,
+    ) -> Answer<v1::ReloadCertificatesResponse> {
+        let ended = answer(self.certificates().reload(&self.engine).await)?.into_inner();
+        tracing::info!(
+            id = log_ids::CERTIFICATES_LOADED,
+            ended,
+            "read the certificates again"
+        );
+        answer(Ok(v1::ReloadCertificatesResponse { ended }))
     }
 
     async fn get_queue_manager_status(

@@ -3,7 +3,12 @@
 use std::{
     io::{self, IoSlice},
     pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     task::{Context, Poll},
+    time::Duration,
 };
 
 use ferrymq_engine::Caller;
@@ -11,18 +16,55 @@ use ferrymq_proto::{Error, liveness::Watched, log_ids};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     sync::OwnedSemaphorePermit,
+    time::{Instant, Sleep, sleep},
 };
 use tonic::transport::server::Connected;
+
+use super::passwords::Proven;
+
+/// How long a connection that has proved nothing may stay without a call being admitted.
+const STRANGER_TIME: Duration = Duration::from_secs(10);
 
 pub struct Connection {
     io: Pin<Box<dyn Io>>,
     identified: Identified,
     _descriptor: Option<OwnedSemaphorePermit>,
+    /// For one that came with no certificate.
+    patience: Option<Pin<Box<Sleep>>>,
 }
 
-/// An error is what each of the connection's calls is refused with.
 #[derive(Clone)]
-pub struct Identified(pub Result<Caller, Error>);
+pub struct Identified {
+    /// An error is what each of the connection's calls is refused with.
+    pub caller: Result<Caller, Error>,
+    pub proven: Arc<Proven>,
+    /// Its calls that have been admitted, or are being judged.
+    stays: Arc<AtomicUsize>,
+}
+
+/// Keeps a stranger's connection open.
+pub struct Stay(Option<Arc<AtomicUsize>>);
+
+impl Identified {
+    pub fn stay(&self) -> Stay {
+        self.stays.fetch_add(1, Ordering::Relaxed);
+        Stay(Some(self.stays.clone()))
+    }
+}
+
+impl Stay {
+    pub fn for_good(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        if let Some(stays) = &self.0 {
+            stays.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}
 
 trait Io: AsyncRead + AsyncWrite + Send {}
 
@@ -35,23 +77,30 @@ impl Connection {
     ) -> Self {
         Self {
             io: Box::pin(io),
-            identified: Identified(caller),
+            identified: Identified {
+                caller,
+                proven: Arc::default(),
+                stays: Arc::default(),
+            },
             _descriptor: None,
+            patience: None,
         }
     }
 
     /// Whether it is known to be from this machine, where a client's end is seen at once.
     pub(super) fn is_local(&self) -> bool {
-        matches!(self.identified.0, Ok(Caller { address: None, .. }))
+        matches!(self.identified.caller, Ok(Caller { address: None, .. }))
     }
 
     /// The same, but it fails once its client falls silent.
     pub(super) fn watched(self, descriptor: OwnedSemaphorePermit) -> Self {
-        let caller = self.identified.0.clone();
+        let caller = self.identified.caller.clone();
+        let is_stranger = !caller.as_ref().is_ok_and(Caller::has_proof);
         let report = move || {
             if let Ok(Caller {
                 user,
                 address: Some(address),
+                ..
             }) = caller
             {
                 tracing::warn!(id = log_ids::CLIENT_SILENT, %address, ?user, "a client fell silent, and was disconnected");
@@ -65,6 +114,7 @@ impl Connection {
             )),
             identified: self.identified,
             _descriptor: Some(descriptor),
+            patience: is_stranger.then(|| Box::pin(sleep(STRANGER_TIME))),
         }
     }
 }
@@ -83,7 +133,21 @@ impl AsyncRead for Connection {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.io.as_mut().poll_read(cx, buffer)
+        let Self {
+            io,
+            identified,
+            patience,
+            ..
+        } = &mut *self;
+        while let Some(timer) = patience
+            && timer.as_mut().poll(cx).is_ready()
+        {
+            if identified.stays.load(Ordering::Relaxed) == 0 {
+                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+            }
+            timer.as_mut().reset(Instant::now() + STRANGER_TIME);
+        }
+        io.as_mut().poll_read(cx, buffer)
     }
 }
 

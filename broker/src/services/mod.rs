@@ -2,9 +2,13 @@
 
 mod admin;
 mod arrivals;
+mod audit;
 mod connection;
 mod dialling;
+mod gate;
+mod guarded;
 mod messaging;
+mod passwords;
 mod recovery;
 mod requests;
 
@@ -12,7 +16,7 @@ use std::time::Duration;
 
 use ferrymq_engine::Caller;
 use ferrymq_proto::{
-    Error, FILE_DESCRIPTOR_SET, Reason,
+    Channel, Error, FILE_DESCRIPTOR_SET, Introduction, Reason,
     v1::{admin_server, admin_server::AdminServer, messaging_server},
 };
 use hyper_util::rt::TokioIo;
@@ -20,9 +24,8 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{
-    Request, Status,
-    service::{InterceptorLayer, Routes},
-    transport::{Channel, Endpoint, Server},
+    service::Routes,
+    transport::{Endpoint, Server},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
@@ -30,7 +33,11 @@ pub use self::{
     admin::{AdminService, Ending},
     connection::Connection,
 };
-use self::{connection::Identified, messaging::MessagingService};
+use self::{
+    gate::{Gate, Gated},
+    guarded::Guarded,
+    messaging::MessagingService,
+};
 use crate::runner::EngineHandle;
 
 const STREAM_WINDOW_BYTES: u32 = 2 << 20;
@@ -74,6 +81,14 @@ impl Services {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let (reporter, health) = tonic_health::server::health_reporter();
+        let gate = Gate {
+            engine: engine.clone(),
+            certificates: admin.certificates(),
+        };
+        let admin = Guarded {
+            engine: engine.clone(),
+            inner: admin,
+        };
         let routes = Routes::new(MessagingService::new(engine.clone()))
             .add_service(AdminServer::new(admin).max_decoding_message_size(ADMIN_REQUEST_BYTES))
             .add_service(health)
@@ -81,8 +96,8 @@ impl Services {
             .add_service(reflection().build_v1alpha().map_err(unexpected)?);
 
         let stop = CancellationToken::new();
-        let (local, serving_local) = serve(routes.clone(), None, &stop);
-        let (network, serving_network) = serve(routes, Some(PING_INTERVAL), &stop);
+        let (local, serving_local) = serve(routes.clone(), gate.clone(), None, &stop);
+        let (network, serving_network) = serve(routes, gate, Some(PING_INTERVAL), &stop);
         let sorting =
             AbortOnDropHandle::new(tokio::spawn(arrivals::sort(arrivals, local, network)));
         let serving = async move {
@@ -124,6 +139,7 @@ impl Services {
         Endpoint::from_static("http://ferrymq")
             .connect_with_connector(connector)
             .await
+            .map(|channel| Introduction::default().on(channel))
             .map_err(unexpected)
     }
 
@@ -141,6 +157,7 @@ impl Services {
 /// Returns a server's own entrance, and the future that runs it.
 fn serve(
     routes: Routes,
+    gate: Gate,
     ping_interval: Option<Duration>,
     stop: &CancellationToken,
 ) -> (
@@ -156,28 +173,12 @@ fn serve(
         .max_concurrent_streams(STREAMS_A_CONNECTION)
         .http2_keepalive_interval(ping_interval)
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        .layer(InterceptorLayer::new(admit))
+        .layer(tower::layer::layer_fn(move |inner| {
+            Gated(gate.clone(), inner)
+        }))
         .add_routes(routes)
         .serve_with_incoming_shutdown(incoming, stop.clone().cancelled_owned());
     (entrance, serving)
-}
-
-/// Guards every call of every service, so that a new one cannot be left open.
-fn admit(mut request: Request<()>) -> Result<Request<()>, Status> {
-    let unknown = || {
-        Err(Error::new(
-            Reason::NOT_AUTHORIZED,
-            "the caller is not identified",
-        ))
-    };
-    let identified = request
-        .extensions_mut()
-        .remove::<Identified>()
-        .map_or_else(unknown, |identified| identified.0);
-    request
-        .extensions_mut()
-        .insert(identified.map_err(|error| error.to_status())?);
-    Ok(request)
 }
 
 /// Never ends.

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use ferrymq_commit_stream::{Entry, Load, LoadPart, Loaded, Place, QueueId, Reader};
-use ferrymq_engine::{Caller, InDoubt, Whereabouts};
+use ferrymq_engine::{InDoubt, Whereabouts};
 use ferrymq_proto::{ChannelName, Error, Message, Reason, Timestamp, v1};
 use tonic::Request;
 
+use super::gate::Admitted;
 use crate::{backup::Home, runner::EngineHandle};
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -16,7 +17,7 @@ pub async fn create_snapshot(
     home: Home,
     request: Request<v1::CreateSnapshotRequest>,
 ) -> Result<v1::CreateSnapshotResponse, Error> {
-    let caller = request.extensions().get::<Caller>();
+    let caller = request.extensions().get::<Admitted>();
     if caller.is_none_or(|caller| caller.address.is_some()) {
         return Err(Error::new(
             Reason::NOT_AUTHORIZED,

@@ -2,7 +2,7 @@
 
 use ferrymq_commit_stream::{
     Affinity, ChannelControl, Claim, Claimed, ClientKey, Invitation, LinkKey, Operation, Pairing,
-    Place, QueueId, Record, RecordKey, UnitKey,
+    Place, QueueId, Record, RecordKey, UnitKey, User,
 };
 use ferrymq_proto::{
     Id, Timestamp,
@@ -67,6 +67,9 @@ pub fn key(key: &RecordKey) -> Vec<u8> {
             bytes.extend(client.name.as_bytes());
         }
         RecordKey::Restored => bytes.push(8),
+        RecordKey::ChannelRule(fields) => bytes.extend([13].iter().chain(fields.as_bytes())),
+        RecordKey::Authority(fields) => bytes.extend([14].iter().chain(fields.as_bytes())),
+        RecordKey::User(name) => bytes.extend([15].iter().chain(name.as_bytes())),
     }
     bytes
 }
@@ -151,6 +154,13 @@ pub fn encode(record: &Record) -> Vec<u8> {
         }
         Record::Restored { at } => Kind::Restored(stored::Restored {
             at_us: at.as_micros(),
+        }),
+        Record::ChannelRule(rule) => Kind::ChannelRule(rule.clone()),
+        Record::Authority(record) => Kind::Authority(record.clone()),
+        Record::User(user) => Kind::User(stored::User {
+            name: user.name.clone(),
+            groups: user.groups.clone(),
+            password_hash: user.password_hash.clone(),
         }),
     };
     stored::Record { kind: Some(kind) }.encode_to_vec()
@@ -237,6 +247,20 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
         Kind::Restored(stored) => Record::Restored {
             at: Timestamp::from_micros(stored.at_us),
         },
+        Kind::ChannelRule(rule) => {
+            v1::ChannelRuleType::try_from(rule.r#type).map_err(|_| unknown())?;
+            Record::ChannelRule(rule)
+        }
+        Kind::Authority(record) => Record::Authority(record),
+        Kind::User(stored::User {
+            name,
+            groups,
+            password_hash,
+        }) => Record::User(User {
+            name,
+            groups,
+            password_hash,
+        }),
         Kind::Claim(stored) => Record::Claim {
             link: decode_link(stored.link)?,
             claim: Claim {

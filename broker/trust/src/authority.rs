@@ -59,6 +59,10 @@ impl Authority {
         self.issue(params)
     }
 
+    pub fn issue_client(&self, user: &str) -> Result<Issued, Error> {
+        self.issue(params(user, "FerryMQ client", &[])?)
+    }
+
     fn create(directory: &Path) -> Result<(), Error> {
         let key = KeyPair::generate().map_err(cannot_issue)?;
         // With a name of its own, another data root's CA is reported as unknown, not as forged.
@@ -92,7 +96,7 @@ impl Authority {
                 .with_remedy("Restore that directory from a backup.")
         };
         let certificate = files::read(&directory.join(CERTIFICATE_FILE))?;
-        let key = files::read(&directory.join(KEY_FILE))?;
+        let key = files::read_private(&directory.join(KEY_FILE))?;
         // A key that is not the certificate's would issue certificates that nobody accepts.
         Credentials::from_pem(
             certificate.as_bytes(),

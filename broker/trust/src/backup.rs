@@ -8,7 +8,7 @@ use std::{
 use ferrymq_proto::{DataRoot, Error};
 
 use crate::{
-    CERTIFICATE_FILE, KEY_FILE, TRUSTED_DIRECTORY,
+    CERTIFICATE_FILE, CLIENTS_DIRECTORY, Fetched, KEY_FILE, REVOKED_DIRECTORY, TRUSTED_DIRECTORY,
     authority::{self, Authority},
     files,
 };
@@ -21,7 +21,7 @@ pub fn back_up(
     own: &Path,
     authorities: &Path,
 ) -> Result<(), Error> {
-    crate::load(root, directory)?;
+    crate::load(root, directory, &Fetched::default())?;
     copy_with_trusted(directory, &[CERTIFICATE_FILE, KEY_FILE], own)?;
     copy_with_trusted(
         &root.authority_dir(),
@@ -44,17 +44,13 @@ pub fn restore(
     let mut kept = None;
     // In the same data root, a CA that has been removed since must not come back.
     if !issuer.split_whitespace().eq(local.split_whitespace()) {
-        let trusted = directory.join(TRUSTED_DIRECTORY);
-        files::create_directory(&trusted)?;
-        kept = Some(Path::new(TRUSTED_DIRECTORY).join(keep(&trusted, &issuer)?));
-        for path in files::pem_files(&authorities.join(TRUSTED_DIRECTORY))? {
-            keep(&trusted, &files::read(&path)?)?;
-        }
-        files::sync_directory(&trusted)?;
+        let name = keep(&directory.join(TRUSTED_DIRECTORY), "ca", issuer.as_bytes())?;
+        kept = Some(Path::new(TRUSTED_DIRECTORY).join(name));
+        copy_further(authorities, directory)?;
         files::sync_directory(directory)?;
     }
     files::remove_directory(authorities)?;
-    crate::load(root, directory)?;
+    crate::load(root, directory, &Fetched::default())?;
     Ok(kept)
 }
 
@@ -63,25 +59,35 @@ fn copy_with_trusted(from: &Path, names: &[&str], to: &Path) -> Result<(), Error
     for name in names {
         files::write(&to.join(name), &files::read(&from.join(name))?)?;
     }
-    let trusted = to.join(TRUSTED_DIRECTORY);
-    for path in files::pem_files(&from.join(TRUSTED_DIRECTORY))? {
-        files::create_directory(&trusted)?;
-        keep(&trusted, &files::read(&path)?)?;
+    copy_further(from, to)
+}
+
+/// The operator's CAs and revocation lists.
+fn copy_further(from: &Path, to: &Path) -> Result<(), Error> {
+    for name in [TRUSTED_DIRECTORY, CLIENTS_DIRECTORY] {
+        for path in files::pem_files(&from.join(name))? {
+            keep(&to.join(name), "ca", files::read(&path)?.as_bytes())?;
+        }
+    }
+    for path in files::all_files(&from.join(REVOKED_DIRECTORY))? {
+        for list in files::read_lists(&path)? {
+            keep(&to.join(REVOKED_DIRECTORY), "list", &list)?;
+        }
     }
     Ok(())
 }
 
-/// Writes a certificate under a name that no other has, and returns that name.
-fn keep(directory: &Path, certificate: &str) -> Result<String, Error> {
+/// Writes a certificate or a list under a name that no other has, and returns that name.
+fn keep(directory: &Path, kind: &str, content: &[u8]) -> Result<String, Error> {
+    files::create_directory(directory)?;
+    let ending = if kind == "ca" { "pem" } else { "der" };
     let mut number = 1;
     loop {
-        let name = format!("ca-{number}.pem");
+        let name = format!("{kind}-{number}.{ending}");
         let path = directory.join(&name);
-        if fs::read(&path)
-            .ok()
-            .is_none_or(|held| held == certificate.as_bytes())
-        {
-            return files::write(&path, certificate).map(|()| name);
+        if fs::read(&path).ok().is_none_or(|held| held == content) {
+            files::write(&path, content)?;
+            return files::sync_directory(directory).map(|()| name);
         }
         number += 1;
     }

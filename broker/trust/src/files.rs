@@ -3,11 +3,12 @@
 use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use ferrymq_proto::{Error, Reason};
+use rustls::pki_types::{CertificateRevocationListDer, pem::PemObject};
 
 pub fn create_directory(path: &Path) -> Result<(), Error> {
     DirBuilder::new()
@@ -47,7 +48,7 @@ pub fn rename(from: &Path, to: &Path) -> Result<(), Error> {
 }
 
 /// Writes a new file, so that it cannot inherit wider permissions from an old one.
-pub fn write(path: &Path, text: &str) -> Result<(), Error> {
+pub fn write(path: &Path, text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Error> {
     let write = || {
         unless_absent(fs::remove_file(path))?;
         let mut file = OpenOptions::new()
@@ -55,7 +56,7 @@ pub fn write(path: &Path, text: &str) -> Result<(), Error> {
             .create_new(true)
             .mode(0o600)
             .open(path)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(text.as_ref())?;
         file.sync_all()
     };
     write().map_err(failed("write", path))
@@ -71,8 +72,39 @@ pub fn read(path: &Path) -> Result<String, Error> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// For a key, which nobody but its owner may be able to read or replace.
+pub fn read_private(path: &Path) -> Result<String, Error> {
+    if fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+        let cause = format!("the key {} is open to other users", path.display());
+        return Err(Error::new(Reason::SSL_INITIALIZATION_ERROR, cause)
+            .with_remedy("Run `chmod 600` on it."));
+    }
+    read(path)
+}
+
+/// The revocation lists in a file of PEM or DER, each in DER.
+pub fn read_lists(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
+    let text = read(path)?;
+    let lists = CertificateRevocationListDer::pem_slice_iter(text.as_bytes());
+    match lists
+        .map(|list| list.map(|der| der.to_vec()))
+        .collect::<Result<Vec<_>, _>>()
+    {
+        Ok(lists) if !lists.is_empty() => Ok(lists),
+        // What is not DER either is refused when it is parsed.
+        _ => Ok(vec![fs::read(path).map_err(failed("read", path))?]),
+    }
+}
+
 /// What `*.pem` matches in a directory that may be absent, in order.
 pub fn pem_files(directory: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut paths = all_files(directory)?;
+    paths.retain(|path| path.extension().is_some_and(|ending| ending == "pem"));
+    Ok(paths)
+}
+
+/// What `*` matches.
+pub fn all_files(directory: &Path) -> Result<Vec<PathBuf>, Error> {
     let entries = match fs::read_dir(directory) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.map_err(failed("read", directory))?,
@@ -81,7 +113,7 @@ pub fn pem_files(directory: &Path) -> Result<Vec<PathBuf>, Error> {
     for entry in entries {
         let name = entry.map_err(failed("read", directory))?.file_name();
         let bytes = name.as_encoded_bytes();
-        if bytes.ends_with(b".pem") && !bytes.starts_with(b".") {
+        if !bytes.starts_with(b".") {
             paths.push(directory.join(name));
         }
     }

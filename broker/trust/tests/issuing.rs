@@ -4,9 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc, thread};
 
 use ferrymq_channel_agent::Holder;
 use ferrymq_proto::{DataRoot, Error, Reason};
-use ferrymq_trust::{
-    Credentials, administrator, client_acceptor_config, issue, load, load_for_administrators,
-};
+use ferrymq_trust::{Credentials, Trust, issue};
 use rustls::{ClientConnection, ServerConnection};
 use tempfile::TempDir;
 
@@ -22,7 +20,11 @@ fn create(root: &DataRoot, name: &str) -> Result<PathBuf, Error> {
     issue(root, &name, &directory).map(|()| directory)
 }
 
-fn queue_manager(root: &DataRoot, name: &str) -> Credentials {
+fn load(root: &DataRoot, directory: &std::path::Path) -> Result<Trust, Error> {
+    ferrymq_trust::load(root, directory, &Default::default())
+}
+
+fn queue_manager(root: &DataRoot, name: &str) -> Trust {
     load(root, &create(root, name).unwrap()).unwrap()
 }
 
@@ -36,15 +38,16 @@ fn admin(root: &DataRoot, trusting: &DataRoot) -> Credentials {
     .unwrap()
 }
 
-/// Shakes hands in memory, and returns who the server takes the caller for.
+/// Shakes hands in memory, and returns whether the server takes the caller for an administrator.
 fn call(
     client: &Credentials,
-    server: &Credentials,
+    server: &Trust,
     host: &'static str,
-) -> Result<Result<String, Error>, rustls::Error> {
+) -> Result<Result<bool, Error>, rustls::Error> {
+    let clients = &server.clients;
     let config = Arc::new(client.client_config(b"h2").unwrap());
     let mut client = ClientConnection::new(config, host.try_into().unwrap())?;
-    let mut server = ServerConnection::new(client_acceptor_config(server).unwrap())?;
+    let mut server = ServerConnection::new(clients.acceptor.clone())?;
     while server.is_handshaking() {
         let (mut there, mut back) = (Vec::new(), Vec::new());
         client.write_tls(&mut there).unwrap();
@@ -54,19 +57,27 @@ fn call(
         client.read_tls(&mut &*back).unwrap();
         client.process_new_packets()?;
     }
-    Ok(administrator(&server.peer_certificates().unwrap()[0]))
+    Ok(clients
+        .identify(server.peer_certificates().unwrap())
+        .map(|it| it.is_administrator))
 }
 
 #[test]
 fn only_this_roots_administrator_may_administer() {
     let ((_home, ours), (_away, theirs)) = (root(), root());
     let (a, b) = (queue_manager(&ours, "a/1"), queue_manager(&ours, "B"));
-    assert_eq!(a.holder(), Ok(Holder::QueueManager("a/1".parse().unwrap())));
+    assert_eq!(
+        Holder::of(&a.credentials.certificate().unwrap()),
+        Holder::QueueManager("a/1".parse().unwrap())
+    );
     for host in ["ferrymq", "localhost", "127.0.0.1"] {
-        assert_eq!(call(&admin(&ours, &ours), &a, host), Ok(Ok("admin".into())));
+        assert_eq!(call(&admin(&ours, &ours), &a, host), Ok(Ok(true)));
     }
     assert_eq!(
-        call(&b, &a, "ferrymq").unwrap().unwrap_err().reason(),
+        call(&b.credentials, &a, "ferrymq")
+            .unwrap()
+            .unwrap_err()
+            .reason(),
         Reason::NOT_AUTHORIZED
     );
     create(&theirs, "C").unwrap();
@@ -88,10 +99,7 @@ fn concurrent_creations_share_one_ca_despite_a_half_made_one() {
         threads.map(|thread| thread.join().unwrap())
     });
     for server in &all {
-        assert_eq!(
-            call(&admin(root, root), server, "ferrymq"),
-            Ok(Ok("admin".into()))
-        );
+        assert_eq!(call(&admin(root, root), server, "ferrymq"), Ok(Ok(true)));
     }
     assert!(!root.path().join(".ca.new").exists());
 }
@@ -127,7 +135,7 @@ fn files_saved_on_windows_still_work() {
         fs::write(path, format!("\u{feff}{text}")).unwrap();
     }
     let (a, b) = (load(&root, &own).unwrap(), queue_manager(&root, "B"));
-    assert!(call(&a, &b, "ferrymq").is_ok());
+    assert!(call(&a.credentials, &b, "ferrymq").is_ok());
 }
 
 #[test]
@@ -162,22 +170,31 @@ fn further_cas_count_for_channels_and_never_for_administrators() {
         (own.clone(), pem.trim_end().as_bytes()),
         (ours.authority_dir(), &utf_16[..]),
     ] {
-        assert_eq!(
-            call(&stranger, &load(&ours, &own).unwrap(), "ferrymq"),
-            unknown
-        );
+        let chain = stranger.certificate().unwrap().chain;
+        let is_partner = || {
+            load(&ours, &own)
+                .unwrap()
+                .credentials
+                .authorities()
+                .certifies(&chain)
+        };
+        assert!(!is_partner());
         let trusted = parent.join("trusted");
         fs::create_dir(&trusted).unwrap();
         fs::write(trusted.join("theirs.pem"), content).unwrap();
         fs::write(trusted.join("notes.txt"), "not a certificate").unwrap();
-        assert!(call(&stranger, &load(&ours, &own).unwrap(), "ferrymq").is_ok());
-        let for_administrators = load_for_administrators(&ours, &own).unwrap();
-        assert_eq!(call(&stranger, &for_administrators, "ferrymq"), unknown);
+        assert!(is_partner());
+        let as_client = || call(&stranger, &load(&ours, &own).unwrap(), "ferrymq");
+        assert_eq!(as_client(), unknown);
+        fs::rename(&trusted, parent.join("clients")).unwrap();
+        assert_eq!(as_client(), Ok(Ok(false)));
+        assert!(!is_partner());
+        fs::rename(parent.join("clients"), &trusted).unwrap();
 
         let bad = trusted.join("bad.pem");
         for content in ["", "not a certificate", &pem[..200]] {
             fs::write(&bad, content).unwrap();
-            let error = load(&ours, &own).unwrap_err();
+            let error = load(&ours, &own).err().unwrap();
             assert!(error.cause().contains(bad.to_str().unwrap()), "{error}");
         }
         fs::remove_dir_all(trusted).unwrap();

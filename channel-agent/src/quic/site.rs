@@ -16,7 +16,7 @@ use ring::hmac;
 use rustls::pki_types::CertificateDer;
 
 use crate::{
-    credentials::{Credentials, unusable},
+    credentials::{Credentials, Holder, unusable},
     identity::Identity,
     protocol::{SILENCE_LIMIT, WINDOW_BYTES},
 };
@@ -45,11 +45,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(local: Partner, credentials: &Credentials) -> Result<Arc<Self>, Error> {
-        let named = credentials.holder()?.into_partner()?;
-        if named != local.name {
-            let why = format!("it names queue manager {named}, not {}", local.name);
-            return Err(unusable("certificate", why));
-        }
+        check_owner(credentials, &local)?;
         let identity = Identity::new(credentials)?;
         let tls = QuicClientConfig::try_from(identity.client.clone())
             .map_err(|error| unusable("TLS configuration", error))?;
@@ -76,7 +72,24 @@ impl Site {
     }
 
     pub fn key(&self) -> KeyId {
-        self.identity.key
+        self.credentials
+            .key()
+            .expect("it was read before it was taken")
+    }
+
+    /// What would keep [`Self::renew`] from taking them.
+    pub fn check_renewal(&self, newer: &Credentials) -> Result<(), Error> {
+        check_owner(newer, &self.local)
+    }
+
+    /// New connections use these credentials. Open ones go on.
+    pub fn renew(&self, newer: &Credentials) -> Result<(), Error> {
+        self.check_renewal(newer)
+            .map(|()| self.credentials.renew(newer))
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
     }
 
     pub(super) fn quic_peer(&self, connection: &Connection) -> Result<Peer, Error> {
@@ -116,6 +129,17 @@ impl Site {
             .cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
         (config, HashedConnectionIdGenerator::from_key(id_key))
     }
+}
+
+fn check_owner(credentials: &Credentials, local: &Partner) -> Result<(), Error> {
+    credentials.key()?;
+    let named = Holder::partner(&credentials.certificate()?)?;
+    if named != local.name {
+        let why = format!("it names queue manager {named}, not {}", local.name);
+        return Err(unusable("certificate", why)
+            .with_remedy("Use one whose CN is the queue manager's name."));
+    }
+    Ok(())
 }
 
 pub fn endpoint_config() -> EndpointConfig {

@@ -98,7 +98,11 @@ async fn the_next_in_the_list_is_tried() {
 async fn a_server_that_is_no_listener_is_described() {
     let authority = Authority::new("CA");
     let credentials = authority.issue(Holder::QUEUE_MANAGER_UNIT, "B", &authority);
-    let web_server = TlsAcceptor::from(Arc::new(credentials.server_config(b"h2").unwrap()));
+    let web_server = TlsAcceptor::from(Arc::new(
+        credentials
+            .server_config(&credentials.authorities(), b"h2")
+            .unwrap(),
+    ));
     for (greeting, reason, phrase) in [
         (None, Reason::PROTOCOL_ERROR, "takes no FerryMQ channels"),
         (

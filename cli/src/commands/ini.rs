@@ -1,10 +1,9 @@
-//! Reads a qm.ini, of which only the limits on channels have a counterpart here.
+//! Reads a qm.ini, of which only the limits on channels and the values for scripts have a counterpart here.
 
 use std::{collections::BTreeMap, path::Path};
 
 use ferrymq_mqsc::likely_encoding;
-use ferrymq_proto::{Error, Reason, v1};
-use tonic::transport::Channel;
+use ferrymq_proto::{Channel, Error, Reason, v1};
 
 use super::mqsc::read_whole;
 use crate::target::{admin, answer};
@@ -43,6 +42,8 @@ const SHOWN_CHARS: usize = 60;
 pub struct Ini {
     max_channels: Option<u32>,
     max_active_channels: Option<u32>,
+    /// The Variables stanza, and AutoCluster's ClusterName as AUTOCL.
+    pub inserts: BTreeMap<String, String>,
     /// By key, as its last value decides.
     notices: BTreeMap<&'static str, String>,
     /// Stanzas, and keys of the Channels stanza.
@@ -136,6 +137,16 @@ impl Ini {
     }
 
     fn set(&mut self, stanza: &str, key: &str, value: &str) -> Result<(), Fault> {
+        if stanza.eq_ignore_ascii_case("Variables") {
+            self.inserts
+                .insert(key.to_ascii_uppercase(), value.to_owned());
+            return Ok(());
+        } else if stanza.eq_ignore_ascii_case("AutoCluster")
+            && key.eq_ignore_ascii_case("ClusterName")
+        {
+            self.inserts.insert("AUTOCL".to_owned(), value.to_owned());
+            return Ok(());
+        }
         let in_channels = stanza.eq_ignore_ascii_case(CHANNELS);
         let known = KEYS
             .into_iter()

@@ -1,5 +1,6 @@
 mod backup;
 mod browse;
+mod ccdt;
 mod cluster;
 mod create;
 mod delete;
@@ -17,10 +18,12 @@ mod reason;
 mod restore;
 mod route;
 mod run;
+mod shell;
 mod start;
 mod status;
 mod stop;
 mod trigger_monitor;
+mod user;
 
 use std::process::ExitCode;
 
@@ -54,6 +57,10 @@ pub enum Command {
     Mqsc(mqsc::Args),
     /// Print the configuration as MQSC
     Dump(dump::Args),
+    /// Add, change, remove or list the users who may connect
+    User(user::Args),
+    /// Print the CLNTCONN channels as a client channel table in JSON
+    Ccdt(ccdt::Args),
     /// Link with a queue manager in another data root, by a one-time token
     Pair(pair::Args),
     /// Trace a message's path hop by hop; exit 0 only if it would arrive
@@ -91,6 +98,8 @@ impl Command {
             Self::Cluster(args) => cluster::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,
             Self::Dump(args) => dump::run(args).await,
+            Self::User(args) => user::run(args).await,
+            Self::Ccdt(args) => ccdt::run(args).await,
             Self::Pair(args) => pair::run(args).await,
             Self::Route(args) => route::run(args).await,
             Self::Put(args) => put::run(args).await,

@@ -7,13 +7,13 @@ use std::{
     thread,
 };
 
-use ferrymq_mqsc::{Assembler, FailureKind, Line, Script, Session, Statement};
-use ferrymq_proto::{Error, QueueManagerName, Reason};
+use ferrymq_mqsc::{Assembler, FailureKind, Inserts, Line, Script, Session, Statement};
+use ferrymq_proto::{Channel, Error, QueueManagerName, Reason};
 use rustix::fs::fstat;
-use rustyline::{Config, DefaultEditor, error::ReadlineError};
+use rustyline::error::ReadlineError;
 use tokio::{sync::mpsc, task::spawn_blocking};
-use tonic::transport::Channel;
 
+use super::shell::Shell;
 use crate::{output, target::Target};
 
 const COMMAND_FAILED: u8 = 10;
@@ -43,9 +43,34 @@ pub struct Args {
     /// Read the commands from this file rather than standard input
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Check syntax and attribute values, and run nothing; needs no queue manager
+    /// Check syntax and attribute values, and report what would only be stored; needs no queue manager
     #[arg(short, long)]
     verify: bool,
+    /// Do not echo the commands
+    #[arg(short = 'e', long)]
+    no_echo: bool,
+    /// The value of +NAME+ in channel definitions; may be repeated
+    #[arg(long = "insert", value_name = "NAME=VALUE", value_parser = insert)]
+    inserts: Vec<(String, String)>,
+}
+
+fn insert(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as in AUTOCL=SHOP")?;
+    Ok((
+        name.trim_matches('+').to_ascii_uppercase(),
+        value.to_owned(),
+    ))
+}
+
+/// With the queue manager's own name.
+pub fn inserts(
+    name: &QueueManagerName,
+    given: impl IntoIterator<Item = (String, String)>,
+) -> Inserts {
+    given
+        .into_iter()
+        .chain([("QMNAME".to_owned(), name.to_string())])
+        .collect()
 }
 
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
@@ -60,14 +85,19 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
 pub struct StartUpScript {
     source: String,
     text: Vec<u8>,
+    inserts: Inserts,
 }
 
 impl StartUpScript {
-    pub async fn load(path: &Path) -> Result<Self, Error> {
+    pub async fn load(path: &Path, inserts: Inserts) -> Result<Self, Error> {
         let source = path.display().to_string();
         let text = read_whole(path).map_err(|fault| unreadable(&source, &fault))?;
-        let script = Self { source, text };
-        let mut check = Session::verifying(&script.source);
+        let script = Self {
+            source,
+            text,
+            inserts,
+        };
+        let mut check = Session::verifying(&script.source).with_inserts(script.inserts.clone());
         for statement in script.statements() {
             let outcome = check.run(&statement).await;
             match outcome.failure {
@@ -86,12 +116,15 @@ impl StartUpScript {
         queue_manager: &QueueManagerName,
     ) -> Result<(), Error> {
         let source = &self.source;
-        let mut session = Session::new(channel, source);
+        let mut session = Session::new(channel, source).with_inserts(self.inserts.clone());
         let mut commands = 0;
         for statement in self.statements() {
             let outcome = session.run(&statement).await;
-            if let Some(warning) = outcome.warning {
+            for warning in &outcome.warnings {
                 tracing::warn!(qmgr = %queue_manager, "{warning}");
+            }
+            for notice in &outcome.notices {
+                tracing::info!(qmgr = %queue_manager, "{notice}");
             }
             match outcome.failure {
                 Some(failure) if failure.kind == FailureKind::Repeated => {
@@ -137,9 +170,11 @@ async fn converse(args: Args) -> Result<u8, Error> {
     ))?;
 
     let mut console = Console {
-        session,
+        session: session.with_inserts(inserts(name, args.inserts)),
         source,
         one_destination: streams_share_a_destination(),
+        echoes: !args.no_echo,
+        verifies: args.verify,
         disconnected: false,
     };
     let finished = match file {
@@ -165,6 +200,9 @@ struct Console {
     source: String,
     /// Standard error goes where standard output does, so a failure is printed once.
     one_destination: bool,
+    echoes: bool,
+    /// Warnings and notices are then the result, and go to standard output.
+    verifies: bool,
     disconnected: bool,
 }
 
@@ -179,7 +217,10 @@ impl Console {
 
         while let Some(line) = lines.recv().await {
             let line = line.map_err(|fault| unreadable(&self.source, &fault))?;
-            self.session.echo(&line).map_or(Ok(()), output::print)?;
+            self.session
+                .echo(&line)
+                .filter(|_| self.echoes)
+                .map_or(Ok(()), output::print)?;
             let Some(statement) = &line.statement else {
                 continue;
             };
@@ -195,20 +236,20 @@ impl Console {
     }
 
     async fn run_shell(&mut self, name: &QueueManagerName) -> Result<(), Error> {
-        let config = Config::builder().auto_add_history(true).build();
-        let editor = DefaultEditor::with_config(config);
-        let mut editor = editor.map_err(|fault| unreadable(STANDARD_INPUT, &fault))?;
+        let mut editor = Shell::open().map_err(|fault| unreadable(STANDARD_INPUT, &fault))?;
         let mut assembler = Assembler::default();
-        output::note("HELP lists the commands. END or Ctrl-D leaves.");
+        output::note("HELP lists the commands, and Tab completes them. END or Ctrl-D leaves.");
         loop {
-            let prompt = match assembler.is_continuing() {
+            let continues = assembler.is_continuing();
+            let prompt = match continues {
                 true => format!("{:1$}+ ", "", name.as_str().len()),
                 false => format!("{name}> "),
             };
             let typed;
-            (typed, editor) = spawn_blocking(move || (editor.readline(&prompt), editor))
-                .await
-                .map_err(|fault| unreadable(STANDARD_INPUT, &fault))?;
+            (typed, editor) =
+                spawn_blocking(move || (editor.read_line(&prompt, continues), editor))
+                    .await
+                    .map_err(|fault| unreadable(STANDARD_INPUT, &fault))?;
             let at_end = matches!(typed, Err(ReadlineError::Eof));
             let lines: Vec<Line> = match typed {
                 Ok(text) => (text + "\n")
@@ -242,8 +283,15 @@ impl Console {
         if let Some(failure) = outcome.failure.as_ref().filter(|_| !self.one_destination) {
             output::note(failure);
         }
-        if let Some(warning) = &outcome.warning {
-            output::note(format_args!("warning: {warning}"));
+        let warnings = outcome
+            .warnings
+            .iter()
+            .map(|text| format!("warning: {text}"));
+        for remark in warnings.chain(outcome.notices.iter().map(|text| format!("notice: {text}"))) {
+            match self.verifies {
+                true => output::print(remark)?,
+                false => output::note(remark),
+            }
         }
         self.disconnected = outcome
             .failure
@@ -294,7 +342,7 @@ mod tests {
         let path = home.path().join("s.mqsc");
         let apply = async |script: &str| {
             std::fs::write(&path, script).unwrap();
-            let script = StartUpScript::load(&path).await?;
+            let script = StartUpScript::load(&path, Inserts::new()).await?;
             script.apply(channel.clone(), &name).await
         };
 

@@ -5,7 +5,11 @@ use ferrymq_proto::{DataRoot, Error};
 use rustix::process::{Resource, Signal, getrlimit, setrlimit, setsid};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{create, ini::Ini, mqsc::StartUpScript};
+use super::{
+    create,
+    ini::Ini,
+    mqsc::{self, StartUpScript},
+};
 use crate::signals::EndSignals;
 
 const EXAMPLES: &str = "\
@@ -37,7 +41,7 @@ pub struct Settings {
     /// Run this MQSC file before serving; may be repeated
     #[arg(long, value_name = "FILE")]
     pub mqsc: Vec<PathBuf>,
-    /// Neither listen on nor dial the network
+    /// Neither listen on nor dial the network, and start no program
     #[arg(long)]
     pub no_services: bool,
 }
@@ -60,7 +64,13 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let ini = settings.ini.as_deref().map(Ini::load).transpose()?;
     let mut scripts = Vec::new();
     for file in &settings.mqsc {
-        scripts.push(StartUpScript::load(file).await?);
+        scripts.push(
+            StartUpScript::load(
+                file,
+                mqsc::inserts(name, ini.iter().flat_map(|ini| ini.inserts.clone())),
+            )
+            .await?,
+        );
     }
     settings.queue_manager.create_if_absent(&root)?;
     let options = RunOptions {

@@ -11,7 +11,11 @@ use std::{
 use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
 use tokio::{process::Command, time::sleep};
 
-use super::{ini::Ini, mqsc::StartUpScript, run::Settings};
+use super::{
+    ini::Ini,
+    mqsc::{self, StartUpScript},
+    run::Settings,
+};
 use crate::{logging::LogFormat, output, target};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -38,11 +42,12 @@ pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitC
     let root = DataRoot::from_env()?;
     // A pipe can be read only once, which is left to the queue manager.
     let is_no_pipe = |file: &&PathBuf| !file.metadata().is_ok_and(|it| it.file_type().is_fifo());
-    if let Some(file) = settings.ini.as_ref().filter(is_no_pipe) {
-        Ini::load(file)?;
-    }
-    for file in settings.mqsc.iter().filter(is_no_pipe) {
-        StartUpScript::load(file).await?;
+    if settings.ini.iter().all(|file| is_no_pipe(&file)) {
+        let ini = settings.ini.as_deref().map(Ini::load).transpose()?;
+        let inserts = mqsc::inserts(name, ini.into_iter().flat_map(|ini| ini.inserts));
+        for file in settings.mqsc.iter().filter(is_no_pipe) {
+            StartUpScript::load(file, inserts.clone()).await?;
+        }
     }
     settings.queue_manager.create_if_absent(&root)?;
     if let Some(pid) = ferrymq_broker::running_process(&root, name) {

@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { target, immediate }: Args) -> Result<ExitCode, Error> {
-    if target.url().is_some() {
+    if target.is_remote() {
         ask_to_stop(&target, immediate).await?;
         while target.channel().await.is_ok() {
             sleep(POLL_INTERVAL).await;

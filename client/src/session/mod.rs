@@ -12,12 +12,11 @@ use std::{
 };
 
 use ferrymq_proto::{
-    MAX_FRAME_BYTES,
+    Channel, MAX_FRAME_BYTES,
     v1::{self, messaging_client::MessagingClient},
 };
 use futures_util::stream;
 use tokio::sync::{Notify, Semaphore};
-use tonic::transport::Channel;
 
 pub(crate) use self::{
     gets::{Form, GetKind},

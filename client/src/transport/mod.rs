@@ -2,10 +2,11 @@
 
 mod background;
 mod tls;
+mod verifier;
 
 use std::{error::Error as StdError, io, iter, time::Duration};
 
-use ferrymq_proto::{DataRoot, QueueManagerName, liveness::Watched};
+use ferrymq_proto::{DataRoot, PeerPattern, QueueManagerName, liveness::Watched};
 use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -39,9 +40,13 @@ pub(crate) async fn local(root: DataRoot, name: QueueManagerName) -> Result<Chan
     open(endpoint(), dial).await
 }
 
-pub(crate) async fn remote(address: &str, tls: &Tls) -> Result<Channel> {
+pub(crate) async fn remote(
+    address: &str,
+    tls: &Tls,
+    peer: Option<&PeerPattern>,
+) -> Result<Channel> {
     let address = host_and_port(address)?;
-    let connector = tls.connector()?;
+    let connector = tls.connector(&address, peer)?;
     let background = Background::get()?;
     let dial = move || {
         let (address, connector) = (address.clone(), connector.clone());

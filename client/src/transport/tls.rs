@@ -6,15 +6,16 @@ use std::{
     time::Duration,
 };
 
-use ferrymq_proto::TLS_SERVER_NAME;
+use ferrymq_proto::{PeerPattern, TLS_SERVER_NAME};
 use rustls::{
-    ClientConfig, RootCertStore,
-    client::Resumption,
+    CertificateError, ClientConfig, RootCertStore,
+    client::{Resumption, WebPkiServerVerifier},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
 };
 use tokio::{io::AsyncBufReadExt, net::TcpStream, time::timeout};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
+use super::verifier::Verifier;
 use crate::{Error, Reason, Result};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,7 +48,12 @@ impl Tls {
         self
     }
 
-    pub(super) fn connector(&self) -> Result<TlsConnector> {
+    /// `address` is `host:port`.
+    pub(super) fn connector(
+        &self,
+        address: &str,
+        peer: Option<&PeerPattern>,
+    ) -> Result<TlsConnector> {
         let mut roots = RootCertStore::empty();
         for authority in read_certificates(&self.ca)? {
             let added = roots.add(authority);
@@ -58,10 +64,18 @@ impl Tls {
             reason = "ring lacks post-quantum key exchange, but is what queue managers use"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let signed = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone());
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+        let verifier = Verifier {
+            signed: signed.build().map_err(|fault| unusable(&self.ca, fault))?,
+            host: host.trim_matches(['[', ']']).to_owned().try_into().ok(),
+            peer: peer.cloned(),
+        };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&rustls::version::TLS13])
             .map_err(|fault| Error::new(Reason::SSL_INITIALIZATION_ERROR, fault.to_string()))?
-            .with_root_certificates(roots);
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match &self.certificate_and_key {
             Some((certificate, key)) => builder
                 .with_client_auth_cert(read_certificates(certificate)?, read_key(key)?)
@@ -98,9 +112,17 @@ pub(super) async fn handshake(
 
 fn handshake_failure(address: &str, fault: &io::Error) -> Error {
     let (cause, remedy) = match fault.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(
+            CertificateError::ApplicationVerificationFailure,
+        )) => (
+            format!(
+                "the certificate of the server at {address} does not match the channel's peer name"
+            ),
+            "Check the address, and certificatePeerName in the channel table.",
+        ),
         Some(rustls::Error::InvalidCertificate(_)) => (
             format!("the certificate of the server at {address} is not trusted"),
-            "Use the CA file of the queue manager's data root, ca/ca.pem.",
+            "Use the CA that signed it, such as ca/ca.pem of its data root. Another CA's certificate must name the host.",
         ),
         Some(rustls::Error::AlertReceived(_)) => (
             format!("the server at {address} refused this client"),

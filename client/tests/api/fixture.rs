@@ -10,10 +10,12 @@ use ferrymq_broker::{Listen, QueueManager, RunOptions};
 use ferrymq_client::{
     ConnectOptions, Connection, Consumer, DataRoot, Message, Queue, Reason, Result, Tls,
 };
-use ferrymq_proto::v1::{self, admin_client::AdminClient, value::Kind};
+use ferrymq_proto::{
+    Channel,
+    v1::{self, admin_client::AdminClient, value::Kind},
+};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, time::timeout};
-use tonic::transport::Channel;
 
 /// Longer than anything should take; it only keeps a failing test from hanging.
 pub const LONG: Duration = Duration::from_secs(60);

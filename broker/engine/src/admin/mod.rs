@@ -3,14 +3,16 @@
 mod calls;
 mod client_channels;
 mod clusters;
+mod demands;
 mod objects;
 mod pairing;
+mod security;
 mod status;
 
-use ferrymq_proto::{ChannelName, Error, v1};
+use ferrymq_proto::{ChannelName, Error, Reason, v1};
 
-pub use self::{objects::initial_records, status::QueueReport};
-use crate::Engine;
+pub use self::{demands::Demand, objects::initial_records, status::QueueReport};
+use crate::{Engine, SessionId};
 
 impl Engine {
     pub fn start_channel(
@@ -26,6 +28,25 @@ impl Engine {
         }
         self.channels
             .stop(&mut self.state, &request.name.parse()?, request)
+    }
+
+    pub fn stop_connection(&mut self, id: u64) -> Result<(), Error> {
+        let unknown = || {
+            Error::new(
+                Reason::CONNECTION_ID_ERROR,
+                format!("there is no connection {id:016X}"),
+            )
+        };
+        let connection = self
+            .connections
+            .remove(&SessionId(id))
+            .ok_or_else(unknown)?;
+        let stopped = Error::new(
+            Reason::CONNECTION_BROKEN,
+            "an operator stopped this connection",
+        );
+        connection.end(&mut self.state, Some(stopped));
+        Ok(())
     }
 
     /// Whether its agent or one of its clients was told to stop, and has not yet ended.

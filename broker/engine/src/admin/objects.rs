@@ -28,6 +28,11 @@ pub fn initial_records(
             queue,
         });
     }
+    records.extend(
+        ferrymq_security::default_rules()
+            .into_iter()
+            .map(Record::ChannelRule),
+    );
     Ok(records)
 }
 
@@ -83,6 +88,10 @@ impl Engine {
             _ => {}
         }
         self.state.undefine(&definition);
+        if !request.keep_authorities {
+            self.state
+                .forget_authorities(definition.object_type(), name);
+        }
         self.definitions_changed(&definition);
         Ok(())
     }
@@ -127,7 +136,9 @@ impl Engine {
                     ..new
                 } != old
             }
-            (Config::AliasQueue(new), Ok(Config::AliasQueue(old))) => new.target != old.target,
+            (Config::AliasQueue(new), Ok(Config::AliasQueue(old))) => {
+                (new.target, new.to_topic) != (old.target, old.to_topic)
+            }
             _ => false,
         };
         if rerouted && !force && self.is_routed_via(&name.parse()?) {

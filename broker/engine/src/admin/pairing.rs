@@ -381,7 +381,8 @@ fn pairing_objects(
         ),
     };
     outward.extend([("XMITQ", name), ("RQMNAME", name)]);
-    inward.push(("RQMNAME", name));
+    // An MCAUSER from the template would give the site that user's rights.
+    inward.extend([("RQMNAME", name), ("MCAUSER", "")]);
     [
         object(
             ObjectType::Qlocal,

@@ -1,6 +1,7 @@
 //! Status, which never waits for the disk.
 
 use ferrymq_commit_stream::{Load, LoadPart, Place, QueueId, Slots};
+use ferrymq_objects::SHARED_CLUSTER_TRANSMISSION_QUEUE;
 use ferrymq_proto::{
     Error, Timestamp,
     v1::{self, ChannelState, ObjectType},
@@ -46,6 +47,9 @@ impl Engine {
         let queues: Vec<_> = self
             .local_queues("*")
             .filter(|queue| queue.config.transmission)
+            .filter(|queue| {
+                queue.name.as_str() != SHARED_CLUSTER_TRANSMISSION_QUEUE || queue.depth() > 0
+            })
             .collect();
         let route = |queue: &&Queue| {
             let (channel, problem) = self.channels.route_status(&self.state, queue);
@@ -67,6 +71,16 @@ impl Engine {
             ..Default::default()
         };
         (status, queues.into_iter().map(queue_report).collect())
+    }
+
+    pub fn connection_statuses(&self) -> Vec<v1::ConnectionStatus> {
+        let mut statuses: Vec<_> = self
+            .connections
+            .values()
+            .filter_map(|it| it.status(&self.state))
+            .collect();
+        statuses.sort_by_key(|status| status.id);
+        statuses
     }
 
     fn full_report(&mut self, id: QueueId) -> QueueReport {

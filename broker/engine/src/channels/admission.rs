@@ -9,7 +9,7 @@ use ferrymq_proto::{
 };
 
 use super::Channels;
-use crate::{cluster::Sought, state::State};
+use crate::{cluster::Sought, security::Entrant, state::State};
 
 impl Channels {
     pub fn vet(
@@ -19,6 +19,7 @@ impl Channels {
         peer: &Peer,
     ) -> Result<(), Error> {
         let config = self.check_partner(state, channel, peer)?;
+        state.admit_partner(channel, peer, false)?;
         if matches!(config, Config::Receiver(_)) {
             self.requested.insert(channel.clone(), peer.name.clone());
             self.yield_to_call_back(state, channel);
@@ -75,7 +76,7 @@ impl Channels {
     /// `theirs` is the type of the caller's end.
     pub fn check_call(
         &self,
-        state: &State,
+        state: &mut State,
         channel: &ChannelName,
         theirs: ChannelType,
         peer: &Peer,
@@ -114,13 +115,18 @@ impl Channels {
                 refusal(state, channel, Reason::WRONG_CHANNEL_TYPE, &fault).with_remedy(remedy)
             );
         }
+        state.admit_partner(channel, peer, true)?;
         self.check_not_stopped(state, channel)?;
         state.check_not_quiescing()?;
         Ok(config)
     }
 
     /// Rules can change between a call and its session, so a session is checked again as it attaches.
-    pub(super) fn check_opening(&self, state: &State, opening: &Opening) -> Result<Config, Error> {
+    pub(super) fn check_opening(
+        &self,
+        state: &mut State,
+        opening: &Opening,
+    ) -> Result<(Config, Entrant), Error> {
         let Opening {
             channel,
             peer,
@@ -128,9 +134,10 @@ impl Channels {
             ..
         } = opening;
         let config = self.check_partner(state, channel, peer)?;
+        let entrant = state.admit_partner(channel, peer, *called)?;
         self.check_not_stopped(state, channel)?;
         self.check_room(state, channel, peer, *called)?;
-        Ok(config)
+        Ok((config, entrant))
     }
 
     pub(super) fn check_partner(

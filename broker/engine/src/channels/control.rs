@@ -1,13 +1,13 @@
 //! The commands that start, stop and repair channels.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use ferrymq_channel_agent::port::{Opening, SenderEvent};
 use ferrymq_cluster::Availability;
 use ferrymq_commit_stream::{ChannelControl, Record, RecordKey};
 use ferrymq_objects::Config;
 use ferrymq_proto::{
-    ChannelName, ConnectionName, Error, QueueManagerName, Reason,
+    Certificate, ChannelName, ConnectionName, Error, QueueManagerName, Reason,
     link::{ChannelType, Position},
     v1::{self, ResolveAction},
 };
@@ -22,6 +22,10 @@ impl Channels {
         channel: &ChannelName,
     ) -> Result<v1::StartChannelResponse, Error> {
         let config = state.channel_config(channel)?;
+        match state.channel_guard(channel) {
+            Err(obstacle) if self.services => return Err(obstacle),
+            _ => {}
+        }
         let dials = state.agent_settings(channel).is_ok();
         if dials {
             state.check_not_quiescing()?;
@@ -96,6 +100,30 @@ impl Channels {
     /// Ends every connection with `partner` at once.
     pub fn disconnect(&mut self, state: &mut State, partner: &QueueManagerName, cause: &Error) {
         self.end_sessions(state, cause, true, |opening| opening.peer.name == *partner);
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = Arc<Certificate>> {
+        self.connected()
+            .map(|opening| opening.peer.certificate.clone())
+    }
+
+    /// Ends each connection whose certificate `verdict` gives a cause for. Returns how many.
+    pub fn expel(
+        &mut self,
+        state: &mut State,
+        verdict: impl Fn(&Certificate) -> Option<String>,
+    ) -> u32 {
+        let revoked: Vec<_> = self
+            .certificates()
+            .filter_map(|shown| Some((verdict(&shown)?, shown)))
+            .collect();
+        for (cause, shown) in &revoked {
+            let error = Error::new(Reason::SSL_INITIALIZATION_ERROR, cause);
+            self.end_sessions(state, &error, true, |opening| {
+                opening.peer.certificate == *shown
+            });
+        }
+        revoked.len() as u32
     }
 
     /// As the queue manager ends. Receivers go on until [`Self::end_receivers`].

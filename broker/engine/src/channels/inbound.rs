@@ -17,6 +17,7 @@ use crate::{
     cluster::{LOOKUP_TIME, is_for_repository},
     journal::AT_ONCE,
     placing::{Arrival, Disposal, Undeliverable},
+    security::Entrant,
     state::State,
     timers::Timer,
 };
@@ -24,6 +25,7 @@ use crate::{
 pub struct Inbound {
     session: SessionId,
     pub link: LinkKey,
+    pub entrant: Entrant,
     /// Of the last message placed.
     pub position: Position,
     /// How many it has placed, sequenced or not.
@@ -65,10 +67,12 @@ impl Inbound {
         position: Position,
         limits: Limits,
         config: &ReceiverConfig,
+        entrant: Entrant,
     ) -> Self {
         Self {
             session,
             link,
+            entrant,
             position,
             placed: 0,
             limits,
@@ -119,6 +123,7 @@ impl Inbound {
         loop {
             let patient = self.is_patient(state);
             let arrival = Arrival {
+                entrant: &self.entrant,
                 from_cluster: self.in_cluster,
                 waits_for_queue: patient,
                 waits_for_lookup: patient || self.stall.is_none(),

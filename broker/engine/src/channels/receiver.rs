@@ -152,7 +152,7 @@ impl Channels {
         link: LinkKey,
     ) -> Result<(), Error> {
         let channel = &link.channel;
-        let Config::Receiver(config) =
+        let (Config::Receiver(config), entrant) =
             self.check_opening(state, &self.receivers[&session].opening)?
         else {
             return Err(refusal(
@@ -207,6 +207,7 @@ impl Channels {
                 position,
                 limits,
                 &config,
+                entrant,
             ));
         }
         self.refusals.remove(channel);

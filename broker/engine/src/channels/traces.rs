@@ -142,13 +142,16 @@ impl Channels {
         id: u64,
         destination: &Destination,
     ) -> Result<bool, Error> {
-        let Pending { hops, until, .. } = &self.traces.pending[&id];
+        let Pending {
+            hops, until, asker, ..
+        } = &self.traces.pending[&id];
+        let asker = asker.map(|(session, _)| session);
         if state.lookup_wait(destination).is_some() && state.now.uptime < *until {
             return Ok(true);
         }
         let mut hops = hops.clone();
         let (hop, earlier) = hops.split_last_mut().expect("its own hop is there");
-        let next = self.next_step(state, destination, earlier, hop);
+        let next = self.next_step(state, asker, destination, earlier, hop);
         let pending = self
             .traces
             .pending
@@ -163,6 +166,7 @@ impl Channels {
     fn next_step(
         &mut self,
         state: &mut State,
+        asker: Option<SessionId>,
         destination: &Destination,
         earlier: &[RouteHop],
         hop: &mut RouteHop,
@@ -178,6 +182,23 @@ impl Channels {
             return Err(Error::new(Reason::ROUTING_LOOP, cause).with_object(destination));
         }
         let route = state.route_probe(destination, !earlier.is_empty())?;
+        if let Some(session) = asker {
+            let inbound = self
+                .receivers
+                .get(&session)
+                .and_then(|it| it.inbound.as_ref());
+            let gone = || {
+                Error::new(
+                    Reason::CHANNEL_NOT_AVAILABLE,
+                    "the channel that asked has ended",
+                )
+            };
+            state.check_delivery(
+                &inbound.ok_or_else(gone)?.entrant.principal,
+                destination,
+                &route,
+            )?;
+        }
         // The route may have made a cluster sender.
         if state.settle_cluster() {
             self.cluster_changed(state);

@@ -37,6 +37,15 @@ impl Binding {
         })
     }
 
+    /// Whether a put through it can go to another queue manager.
+    pub fn may_leave(&self) -> bool {
+        self.route.remote.is_some()
+            || self
+                .spread
+                .as_ref()
+                .is_some_and(|spread| !spread.is_bound())
+    }
+
     /// Fails if the name no longer leads where it did.
     pub fn refresh(&mut self, state: &State) -> Result<(), Error> {
         if self.generation == state.definitions.generation() {

@@ -5,6 +5,8 @@ use ferrymq_proto::{
     v1::{self, Context},
 };
 
+use ferrymq_security::Rights;
+
 use super::Connection;
 use crate::state::State;
 
@@ -28,6 +30,20 @@ impl AllowedContext {
             };
         }
         Ok(Self(allowed))
+    }
+
+    /// What opening with these options asks for.
+    pub fn rights(self) -> Rights {
+        let needs = [
+            (Context::SetAll, Rights::SETALL),
+            (Context::SetIdentity, Rights::SETID),
+            (Context::PassAll, Rights::PASSALL),
+            (Context::PassIdentity, Rights::PASSID),
+        ];
+        let allowed = needs
+            .into_iter()
+            .filter(|(option, _)| self.0 & bits(&[*option]) != 0);
+        allowed.fold(Rights::NONE, |all, (_, right)| all | right)
     }
 
     fn check(self, option: Context) -> Result<(), Error> {
@@ -59,10 +75,7 @@ impl Connection {
         match option {
             Context::Unspecified => {
                 descriptor.identity = Identity::default();
-                descriptor
-                    .identity
-                    .user
-                    .clone_from(&self.client.caller.user);
+                descriptor.identity.user = self.client.principal.name().to_owned();
             }
             Context::None => (descriptor.identity, descriptor.origin) = Default::default(),
             Context::PassIdentity | Context::PassAll => {

@@ -6,6 +6,8 @@ use ferrymq_proto::{
     v1::{self, Deletion, ObjectType},
 };
 
+use ferrymq_security::Rights;
+
 use super::{
     Answer, Client, Connection, binding::Binding, context::AllowedContext, progress::Progress,
     reader::Reader,
@@ -53,10 +55,16 @@ impl Connection {
             .map_err(|_| Error::new(Reason::OPTIONS_ERROR, "the close option is not known"))?;
         let before = state.queues.journal.pending_changes();
         if deletion != Deletion::Unspecified {
-            self.handles
-                .get(&id)
-                .ok_or_else(|| not_open(id))?
-                .delete_queue(state, deletion)?;
+            let handle = self.handles.get(&id).ok_or_else(|| not_open(id))?;
+            if !handle.created {
+                state.demand(
+                    &self.client.principal,
+                    Rights::DLT,
+                    ObjectType::Queue,
+                    &handle.object.1,
+                )?;
+            }
+            handle.delete_queue(state, deletion)?;
         }
         let handle = self.handles.remove(&id).ok_or_else(|| not_open(id))?;
         let getting = handle

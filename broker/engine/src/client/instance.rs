@@ -6,13 +6,10 @@ use ferrymq_objects::ServerConnectionConfig;
 use ferrymq_proto::{ChannelName, Error, Reason, Timestamp, log_ids, v1};
 
 use super::{
-    Caller, ClientEvent, Connection, Outcome,
+    Client, ClientEvent, Connection, Outcome,
     admission::{Holder, Seat},
 };
 use crate::{Now, SessionId, channels::Channels, journal::AT_ONCE, state::State, timers::Timer};
-
-/// For a network client that names no channel.
-const DEFAULT_CHANNEL: &str = "SYSTEM.DEF.SVRCONN";
 
 /// How long a stopped channel's clients get to finish their units of work.
 const QUIESCE_TIME: Duration = Duration::from_secs(5);
@@ -38,33 +35,26 @@ impl Instance {
     pub(super) fn admit(
         state: &mut State,
         channels: &Channels,
-        (session, caller): (SessionId, &Caller),
+        client: &Client,
         hello: &v1::Hello,
         replaced: Option<SessionId>,
     ) -> Result<Option<Self>, Error> {
-        let channel: ChannelName = match (hello.channel.as_str(), caller.address) {
-            ("", None) => return Ok(None),
-            ("", Some(_)) => DEFAULT_CHANNEL,
-            (named, _) => named,
-        }
-        .parse()
-        .map_err(|error: Error| {
-            Error::new(Reason::UNKNOWN_CHANNEL_NAME, error.cause())
-                .with_remedy("Name a channel that has CHLTYPE(SVRCONN).")
-        })?;
+        let Some(channel) = client.caller.channel_in_use() else {
+            return Ok(None);
+        };
         let config = state.server_connection(&channel)?;
         if channels.is_stopped(&channel) {
             return Err(stopped(&channel, Reason::CHANNEL_NOT_AVAILABLE));
         }
         let holder = Arc::new(Holder {
-            address: caller.address,
+            address: client.caller.address,
             application: hello.application.clone(),
-            user: caller.user.clone(),
+            user: client.principal.name().to_owned(),
         });
         let seat = Seat { channel, holder };
         state.check_seat_is_free(&seat, &config, replaced)?;
         Ok(Some(Self {
-            session,
+            session: client.session,
             seat,
             config,
             started: state.now.wall,

@@ -17,15 +17,17 @@ mod open;
 mod progress;
 mod put;
 mod reader;
+mod status;
 mod unit_of_work;
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::collections::BTreeMap;
 
 use ferrymq_commit_stream::{ClientKey, StreamPosition};
 use ferrymq_proto::{
-    Error, QueueName, Reason,
+    Error, Introduction, QueueName, Reason,
     v1::{self, request::Verb},
 };
+use ferrymq_security::{Principal, Standing};
 
 pub use self::{
     admission::{Admissions, LOCAL_ADDRESS},
@@ -35,20 +37,15 @@ pub use self::{
     reader::Precedence,
 };
 use self::{answer::Answer, handle::Handle, named::Name, unit_of_work::UnitOfWork};
-use crate::{Output, SessionId, channels::Channels, journal::AT_ONCE, state::State};
+use crate::{
+    Caller, Output, SessionId, channels::Channels, journal::AT_ONCE, security::Purpose,
+    state::State,
+};
 
 /// Deliveries pause while this much has not left for the client, so a slow reader slows only itself.
 const MAX_UNFLUSHED_BYTES: usize = 8 << 20;
 
 const APPLICATION_NAME_CHARS: usize = 28;
-
-/// Who is at the other end of a connection, as the transport proved it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    pub user: String,
-    /// `None` on the local socket.
-    pub address: Option<IpAddr>,
-}
 
 pub struct Connection {
     client: Client,
@@ -60,6 +57,8 @@ pub struct Connection {
 struct Client {
     session: SessionId,
     caller: Caller,
+    /// Until it has said Hello, a name with no rights.
+    principal: Principal,
     /// `None` until it has said Hello.
     application: Option<String>,
     name: Option<Name>,
@@ -90,6 +89,7 @@ impl Connection {
         let client = Client {
             session,
             caller,
+            principal: Principal::new(Standing::Named, ""),
             application: None,
             name: None,
             instance: None,
@@ -153,6 +153,10 @@ impl Connection {
         let has_finished = self.instance().is_some_and(Instance::is_stopping)
             && (ends_unit || !self.has_open_work());
         !is_last && !has_finished && self.client.application.is_some()
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.client.caller
     }
 
     pub fn store_operation(&mut self, state: &mut State) {
@@ -278,13 +282,22 @@ impl Connection {
             .chars()
             .take(APPLICATION_NAME_CHARS)
             .collect();
+        let caller = &mut self.client.caller;
+        if !hello.channel.is_empty() {
+            caller.channel = Some(Introduction::channel_named(&hello.channel)?);
+        }
+        self.client.principal = state.admit_client(caller, Purpose::Messaging)?;
+        // Clients that are given one MCAUSER must not be able to take each other's names.
+        let user = match (caller.proven_name(), caller.channel_in_use()) {
+            (None, Some(channel)) => format!("anonymous:{channel}"),
+            (name, _) => name.unwrap_or_default().to_owned(),
+        };
         let key = ClientKey {
-            user: self.client.caller.user.clone(),
+            user,
             name: std::mem::take(&mut hello.client_name),
         };
         let replaced = state.named_clients.holder(&key);
-        let client = (self.client.session, &self.client.caller);
-        let instance = Instance::admit(state, channels, client, &hello, replaced)?;
+        let instance = Instance::admit(state, channels, &self.client, &hello, replaced)?;
         let mut after = AT_ONCE;
         if !key.name.is_empty() {
             self.client.name = Some(state.named_clients.claim(

@@ -5,6 +5,8 @@ use ferrymq_proto::{
     v1::{self, ObjectType},
 };
 
+use ferrymq_security::{Principal, Rights};
+
 use super::{
     Answer, Client, Connection, Outcome,
     answer::sum_up,
@@ -89,12 +91,14 @@ impl Handle {
         };
         let mut warning = None;
         if open.distribution_list.is_empty() {
-            handle.find_object(state, open).inspect_err(|_| {
-                let made = state.definitions.local_queue(&handle.object.1);
-                if let Some(id) = made.filter(|_| handle.created) {
-                    state.delete_dynamic_queue(id);
-                }
-            })?;
+            handle
+                .find_object(state, &client.principal, open)
+                .inspect_err(|_| {
+                    let made = state.definitions.local_queue(&handle.object.1);
+                    if let Some(id) = made.filter(|_| handle.created) {
+                        state.delete_dynamic_queue(id);
+                    }
+                })?;
         } else {
             warning = handle.find_list(state, client, open)?;
         }
@@ -135,7 +139,11 @@ impl Handle {
         }
         let list: Vec<_> = names
             .iter()
-            .map(|name| Binding::resolve(state, Destination::from_wire(name)?, Some(bind)))
+            .map(|name| {
+                let name = Destination::from_wire(name)?;
+                state.check_open(&client.principal, &name, self.access.rights())?;
+                Binding::resolve(state, name, Some(bind))
+            })
             .collect();
         client.destinations.extend(list.iter().map(|slot| {
             v1::DestinationResult {
@@ -150,7 +158,12 @@ impl Handle {
         sum_up(&client.destinations)
     }
 
-    fn find_object(&mut self, state: &mut State, open: &v1::Open) -> Result<(), Error> {
+    fn find_object(
+        &mut self,
+        state: &mut State,
+        principal: &Principal,
+        open: &v1::Open,
+    ) -> Result<(), Error> {
         let named = open.destination.clone().unwrap_or_default();
         let access = self.access;
         let moves_messages = access.input || access.browse || access.output;
@@ -163,6 +176,7 @@ impl Handle {
                         "only a queue opens for more than inquiry",
                     ));
                 }
+                state.demand(principal, Rights::INQ, other, &named.queue)?;
                 self.object = (
                     other,
                     state
@@ -183,6 +197,7 @@ impl Handle {
         }
 
         let mut name = Destination::from_wire(&named)?;
+        state.check_open(principal, &name, access.rights())?;
         let is_here = name
             .queue_manager
             .as_ref()
@@ -208,6 +223,13 @@ impl Handle {
             || (ObjectType::Unspecified, name.to_string()),
             |found| (found.object_type(), found.name().to_owned()),
         );
+        if let Some(id) = state
+            .definitions
+            .local_queue(&self.object.1)
+            .filter(|_| self.created)
+        {
+            state.note_maker(principal, id)?;
+        }
         if !moves_messages && matches!(self.object.0, ObjectType::Qalias | ObjectType::Qremote) {
             return Ok(());
         }
@@ -268,6 +290,18 @@ impl Access {
             set,
             context,
         })
+    }
+
+    fn rights(self) -> Rights {
+        let needs = [
+            (self.input, Rights::GET),
+            (self.browse, Rights::BROWSE),
+            (self.output, Rights::PUT),
+            (self.inquire, Rights::INQ),
+            (self.set, Rights::SET),
+        ];
+        let asked = needs.into_iter().filter(|(is_asked, _)| *is_asked);
+        asked.fold(self.context.rights(), |all, (_, right)| all | right)
     }
 
     fn granted_on(self, state: &State, binding: &Binding, mode: v1::Input) -> Result<Self, Error> {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use ferrymq_proto::{Descriptor, Error, Id, Message, Overrides, Reason, v1};
 
+use ferrymq_security::Principal;
+
 use super::{
     Answer, Client, Connection, Outcome, Sent,
     answer::sum_up,
@@ -15,9 +17,12 @@ use super::{
 use crate::{
     ids::nth_id,
     journal::AT_ONCE,
-    placing::{Leg, Work},
+    placing::{Leg, Work, check_report_options},
     state::State,
 };
+
+/// Above the longest that a principal has.
+const MAX_AUTHORITY_CHARS: usize = 100;
 
 /// A put whose descriptor has been checked, and given its context.
 struct Checked {
@@ -52,6 +57,7 @@ impl Connection {
             // Opening a model would make a queue only to drop it.
             let name = ferrymq_proto::Destination::from_wire(name)?;
             if state.cluster_way(&name).is_none() {
+                state.check_open(&self.client.principal, &name, ferrymq_security::Rights::PUT)?;
                 state.resolve(&name)?;
             }
         }
@@ -94,6 +100,7 @@ impl Connection {
         let own_identity = self.set_context(state, &put, handle.access.context, descriptor)?;
         numbering::complete_reply_to(state, descriptor);
         descriptor.backout_count = 0;
+        descriptor.authority = self.client.principal.authority();
         Ok((
             Checked {
                 put,
@@ -117,6 +124,9 @@ impl Handle {
         if let Target::Queue(binding) = &mut self.target {
             binding.refresh(state)?;
             binding.route.fill_defaults(descriptor);
+        }
+        if descriptor.report != 0 || !checked.put.on_behalf_of.is_empty() {
+            self.check_consequences(state, &client.principal, &checked.put, descriptor)?;
         }
         let v1::Put {
             logical_order,
@@ -184,6 +194,46 @@ impl Handle {
             answer.after = work.publish(state, AT_ONCE);
         }
         Ok(answer)
+    }
+
+    /// What a put may bring about beyond the queue that was opened: reports from afar, and a replay.
+    fn check_consequences(
+        &self,
+        state: &mut State,
+        principal: &Principal,
+        put: &v1::Put,
+        descriptor: &mut Descriptor,
+    ) -> Result<(), Error> {
+        let may_leave = self.bindings().any(|binding| binding.may_leave());
+        if let Some(reply_to) = descriptor.reply_to.as_ref().filter(|_| may_leave)
+            && check_report_options(descriptor.report)?
+        {
+            state.check_reply_to(principal, reply_to)?;
+        }
+        if put.on_behalf_of.is_empty() {
+            return Ok(());
+        }
+        let sender = Principal::from_authority(
+            &put.on_behalf_of
+                .chars()
+                .take(MAX_AUTHORITY_CHARS)
+                .collect::<String>()
+                .into(),
+        );
+        for binding in self.bindings() {
+            let route = &binding.route;
+            let is_set_aside = descriptor.dead_letter.is_some()
+                && !binding.may_leave()
+                && state.is_application_queue(route.queue);
+            if !is_set_aside {
+                state.check_delivery(&sender, &binding.name, route)?;
+            }
+        }
+        // Anyone else could pass its messages off as another's.
+        if state.is_administrator(principal) {
+            descriptor.authority = sender.authority();
+        }
+        Ok(())
     }
 }
 

@@ -71,6 +71,7 @@ impl State {
             return Ok(None);
         }
         let own = self.definitions.queue_manager();
+        own.cluster_obstacle.clone().map_or(Ok(()), Err)?;
         let local = self.definitions.local_queue(way.sought.name());
         let prefers_local = local.and_then(|id| self.queues[id].config.spreading.prefers_local);
         let options = ChoiceOptions {
@@ -156,6 +157,7 @@ impl State {
                         persistent: attributes.default_persistent,
                         priority: attributes.default_priority.into(),
                         bind: bind_of(attributes.default_bind),
+                        longest_life: None,
                     });
                 let addressed = match sought {
                     Sought::Queue(_) => &instance.owner.name,

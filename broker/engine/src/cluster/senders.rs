@@ -5,7 +5,7 @@ use ferrymq_cluster::Availability;
 use ferrymq_commit_stream::QueueId;
 use ferrymq_objects::{
     CLUSTER_TRANSMISSION_MODEL, CLUSTER_TRANSMISSION_PREFIX as QUEUE_PREFIX, Config, Definition,
-    Dynamic, Kind, SenderConfig, Value,
+    Dynamic, Kind, SHARED_CLUSTER_TRANSMISSION_QUEUE, SenderConfig, Value,
 };
 use ferrymq_proto::{
     ChannelName, Error, Reason,
@@ -26,7 +26,16 @@ pub struct ClusterSender {
 
 /// The channel whose transmission queue would have this name.
 pub(super) fn channel_of(queue: &str) -> Option<ChannelName> {
-    queue.strip_prefix(QUEUE_PREFIX)?.parse().ok()
+    let is_standard = [
+        SHARED_CLUSTER_TRANSMISSION_QUEUE,
+        CLUSTER_TRANSMISSION_MODEL,
+    ]
+    .contains(&queue);
+    queue
+        .strip_prefix(QUEUE_PREFIX)
+        .filter(|_| !is_standard)?
+        .parse()
+        .ok()
 }
 
 impl State {
@@ -47,7 +56,7 @@ impl State {
         self.transmission_queue(&name)
     }
 
-    pub(super) fn is_cluster_queue(&self, id: QueueId) -> bool {
+    pub fn is_cluster_queue(&self, id: QueueId) -> bool {
         self.queues[id].name.as_str().starts_with(QUEUE_PREFIX)
     }
 

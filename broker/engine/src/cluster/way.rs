@@ -94,7 +94,7 @@ impl State {
                 any_instance()
             }
             Some((name, QueueDefinition::Alias(config))) => {
-                let target = config.target.as_ref()?;
+                let target = config.target.as_ref().filter(|_| !config.to_topic)?;
                 let is_alias = matches!(
                     self.definitions.queue(target.as_str()),
                     Some((_, QueueDefinition::Alias(_)))

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use ferrymq_commit_stream::StreamPosition;
 use ferrymq_proto::{Error, Message, Reason, Target};
 
+use ferrymq_security::Principal;
+
 use super::{Disposal, Leg, Work, copies};
-use crate::{journal::AT_ONCE, state::State};
+use crate::{journal::AT_ONCE, security::Entrant, state::State};
 
 /// No real route is this long, so one that is must be a loop.
 pub const MAX_HOPS: u32 = 64;
@@ -20,12 +22,21 @@ pub struct Undeliverable {
 
 /// How a message came, and what is worth waiting for on its behalf.
 #[derive(Clone, Copy)]
-pub struct Arrival {
+pub struct Arrival<'a> {
+    pub entrant: &'a Entrant,
     pub from_cluster: bool,
     /// For a full or put-inhibited queue.
     pub waits_for_queue: bool,
     /// For a cluster's repositories to say where a name leads.
     pub waits_for_lookup: bool,
+}
+
+/// What routing an arrival goes by.
+struct Passage {
+    hops: u32,
+    from_cluster: bool,
+    /// Those whose rights must allow it.
+    senders: [Option<Principal>; 2],
 }
 
 impl Undeliverable {
@@ -42,7 +53,7 @@ impl State {
         &mut self,
         message: &mut Arc<Message>,
         disposal: Disposal,
-        arrival: Arrival,
+        arrival: Arrival<'_>,
         undeliverable: &mut Undeliverable,
     ) -> Result<StreamPosition, Error> {
         let transit = message
@@ -52,6 +63,7 @@ impl State {
         let descriptor = &mut Arc::make_mut(message).descriptor;
         descriptor.backout_count = 0;
         descriptor.persistent.get_or_insert(false);
+        let senders = self.vouch_for(arrival.entrant, descriptor);
         if let Some(reply_to) = descriptor
             .reply_to
             .as_ref()
@@ -60,16 +72,21 @@ impl State {
             self.check_looked_up(reply_to)?;
         }
         let hops = transit.hops.saturating_add(1);
+        let passage = Passage {
+            hops,
+            from_cluster: arrival.from_cluster,
+            senders,
+        };
         let mut work = Work::default();
         let outcomes = match transit.targets.as_slice() {
-            [target] => match self.place_only_copy(message, target, hops, arrival, &mut work) {
+            [target] => match self.place_only_copy(message, target, &passage, &mut work) {
                 Ok(()) => return Ok(work.publish(self, AT_ONCE)),
                 refused => vec![refused],
             },
             targets => {
                 let legs: Vec<_> = targets
                     .iter()
-                    .map(|target| self.leg_to(message, target, hops, arrival))
+                    .map(|target| self.leg_to(message, target, &passage))
                     .collect();
                 self.place_copies(message, &legs, hops, &mut work)
             }
@@ -110,13 +127,17 @@ impl State {
         &mut self,
         message: &mut Arc<Message>,
         target: &Target,
-        hops: u32,
-        arrival: Arrival,
+        passage: &Passage,
         work: &mut Work,
     ) -> Result<(), Error> {
-        let leg = self.leg_to(message, target, hops, arrival)?;
+        let leg = self.leg_to(message, target, passage)?;
+        if self.queues[leg.route.queue].config.stream.is_some() {
+            return self
+                .place_copies(message, &[Ok(leg)], passage.hops, work)
+                .remove(0);
+        }
         let fit = self.admit(&leg.route, message)?;
-        copies::address(Arc::make_mut(message), &leg, hops);
+        copies::address(Arc::make_mut(message), &leg, passage.hops);
         self.enqueue(leg.route.queue, message.clone(), fit, work);
         Ok(())
     }
@@ -125,13 +146,15 @@ impl State {
         &mut self,
         message: &Message,
         target: &Target,
-        hops: u32,
-        arrival: Arrival,
+        passage: &Passage,
     ) -> Result<Leg, Error> {
         let group = target.group_id(&message.descriptor);
         let route =
-            self.route_message(&target.destination, message, group, arrival.from_cluster)?;
-        if route.remote.is_some() && hops >= MAX_HOPS {
+            self.route_message(&target.destination, message, group, passage.from_cluster)?;
+        for principal in passage.senders.iter().flatten() {
+            self.check_delivery(principal, &target.destination, &route)?;
+        }
+        if route.remote.is_some() && passage.hops >= MAX_HOPS {
             let cause = format!(
                 "a message for {} has crossed {MAX_HOPS} channels",
                 target.destination

@@ -46,6 +46,7 @@ impl State {
                 let kind = (
                     descriptor.priority.unwrap_or(defaults.priority),
                     descriptor.persistent.unwrap_or(defaults.persistent),
+                    defaults.longest_life,
                 );
                 shared.entry((*queue, kind)).or_default().push((index, leg));
             } else {

@@ -7,6 +7,8 @@ use ferrymq_proto::{
     DeadLetter, Destination, Error, MAX_BODY_BYTES, Message, Origin, Reason, Target, log_ids,
 };
 
+use ferrymq_security::Principal;
+
 use super::{Leg, ReportKind, Work, copies, reports::DISCARD_MSG};
 use crate::{journal::AT_ONCE, routing::Route, state::State};
 
@@ -80,7 +82,16 @@ impl State {
     ) -> bool {
         let placed = self
             .addressed(destination, &message)
-            .and_then(|(route, copy)| self.place(&route, copy, work));
+            .and_then(|(route, copy)| {
+                if let Some(authority) = &copy.descriptor.authority {
+                    self.check_delivery(
+                        &Principal::from_authority(authority),
+                        destination,
+                        &route,
+                    )?;
+                }
+                self.place(&route, copy, work)
+            });
         placed
             .err()
             .is_none_or(|cause| self.dead_letter_own(message, destination, &cause, work))

@@ -5,6 +5,7 @@ mod copies;
 mod dead_letters;
 mod reports;
 mod segments;
+mod streaming;
 mod work;
 
 use std::{sync::Arc, time::Duration};
@@ -35,7 +36,7 @@ enum Fit {
 
 impl State {
     /// The message's priority and persistence must be set, and its transit if the route is remote.
-    /// On an error, `work` is unchanged.
+    /// On an error, nothing is added to `work`.
     pub fn place(
         &mut self,
         route: &Route,
@@ -44,7 +45,11 @@ impl State {
     ) -> Result<(), Error> {
         let fit = self.admit(route, &message)?;
         work.count_segments(&message, fit)?;
+        let duplicate = self.admit_duplicate(route.queue, &message, work)?;
         self.enqueue(route.queue, message, fit, work);
+        if let Some(duplicate) = duplicate {
+            self.enqueue_duplicate(duplicate, work);
+        }
         Ok(())
     }
 

@@ -52,6 +52,14 @@ pub fn check_report_options(report: u32) -> Result<bool, Error> {
     Ok(kinds != [0; 4] || report & ACTION_NOTIFICATIONS != 0)
 }
 
+/// The same options, asking the queue manager for no report.
+pub(super) fn without_reports(options: u32) -> u32 {
+    let shifts = [ARRIVAL_SHIFT, DELIVERY_SHIFT, EXPIRY_SHIFT, EXCEPTION_SHIFT];
+    shifts.into_iter().fold(options, |options, shift| {
+        options & !(WITH_FULL_DATA << shift)
+    })
+}
+
 /// Whether it is a queue manager's report that cannot be the last copy of a message's data. Such a
 /// report gives up its persistence, rather than miss a requester who waits on a temporary queue.
 pub(super) fn is_mere_news(message: &Message) -> bool {
@@ -153,6 +161,7 @@ impl State {
         }
         // It carries the authority of whoever sent the original.
         report.identity = original.identity.clone();
+        report.authority.clone_from(&original.authority);
         report.origin = self.own_origin();
         (report.group_id, report.flags) = (original.group_id, original.flags);
         (report.msg_seq_number, report.offset) = (original.msg_seq_number, original.offset);

@@ -270,6 +270,7 @@ fn put(dice: &mut Dice, handle: u32) -> v1::Put {
     };
     v1::Put {
         handle,
+        on_behalf_of: String::new(),
         message: dice.percent(99).then(|| v1::Message {
             descriptor: Some(descriptor),
             body,

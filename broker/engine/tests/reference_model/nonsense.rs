@@ -220,10 +220,7 @@ impl Run {
         let session = self.rig.new_session();
         self.rig.input(Input::ClientOpened {
             session,
-            caller: Caller {
-                user: "app".into(),
-                address: None,
-            },
+            caller: Caller::owner("app", None),
         });
         self.clients.insert(session, Client::default());
         let hello = v1::Hello {

@@ -55,6 +55,7 @@ pub fn peer(name: &str) -> Peer {
         name: name.parse().unwrap(),
         key: KeyId([name.as_bytes()[0]; 32]),
         certified: true,
+        certificate: Default::default(),
         address: ([127, 0, 0, 1], 1414).into(),
         transport: Transport::Quic,
     }
@@ -236,6 +237,7 @@ impl Rig {
             r#type: object_type.into(),
             name: name.into(),
             purge,
+            keep_authorities: false,
         };
         self.admin(|engine| engine.delete_object(&request))
     }
@@ -257,10 +259,7 @@ impl Rig {
         let session = self.new_session();
         self.input(Input::ClientOpened {
             session,
-            caller: Caller {
-                user: "app".into(),
-                address: None,
-            },
+            caller: Caller::owner("app", None),
         });
         self.call(
             session,

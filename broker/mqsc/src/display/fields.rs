@@ -1,6 +1,6 @@
 //! What a DISPLAY can show, and how object definitions supply it.
 
-use ferrymq_objects::{Domain, Kind, Role, Value, type_keyword};
+use ferrymq_objects::{Domain, Kind, Role, Value, command_noun, type_keyword};
 use ferrymq_proto::v1::{self, ObjectType};
 
 use super::Row;
@@ -38,7 +38,7 @@ pub(super) enum Shape {
 /// The name, the type, then the attributes by keyword.
 pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
     let name = name_keyword(object_type);
-    let attributes = Kind::within(object_type).flat_map(Kind::attributes);
+    let attributes = kinds_of(object_type).flat_map(Kind::attributes);
     let ordinary = attributes.filter(|it| it.role() != Role::Subtype && it.keyword() != name);
     let mut fields: Vec<_> = ordinary
         .map(|attribute| Field {
@@ -51,13 +51,20 @@ pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
                 Domain::Flag { .. } => Shape::Flag,
                 Domain::Choice(choices) => Shape::Choice(choices),
                 Domain::ChoiceOrNumber { choices, .. } => Shape::ChoiceOrNumber(choices),
-                Domain::Names { .. } | Domain::Choices(_) => Shape::List,
+                Domain::Names { .. } | Domain::Choices(_) | Domain::Texts { .. } => Shape::List,
                 _ => Shape::Text,
             },
         })
         .collect();
     fields.sort_by_key(|field| field.keyword);
-    fields.dedup_by_key(|field| field.keyword);
+    fields.dedup_by(|next, kept| {
+        let is_same = next.keyword == kept.keyword;
+        // Kinds that differ in their choices are compared as text.
+        if is_same && matches!((kept.shape, next.shape), (Shape::Choice(one), Shape::Choice(other)) if other.iter().any(|it| !one.contains(it))) {
+            kept.shape = Shape::Text;
+        }
+        is_same
+    });
 
     let subtype = Kind::subtype_keyword(object_type).or((name == "QUEUE").then_some("TYPE"));
     let heading = [name].into_iter().chain(subtype).map(|keyword| Field {
@@ -70,6 +77,12 @@ pub(super) fn of_objects(object_type: ObjectType) -> Vec<Field> {
     heading.chain(fields).collect()
 }
 
+/// DISPLAY CHANNEL covers CLNTCONN too.
+pub(super) fn kinds_of(object_type: ObjectType) -> impl Iterator<Item = Kind> {
+    Kind::within(object_type)
+        .chain((object_type == ObjectType::Channel).then_some(Kind::ClientConnection))
+}
+
 pub(super) fn object_row(object: v1::Object) -> Row {
     let object_type = object.r#type();
     let attributes = object.attributes.into_iter();
@@ -77,7 +90,8 @@ pub(super) fn object_row(object: v1::Object) -> Row {
         .filter_map(|(keyword, wire)| Some((keyword, Value::from_wire(&wire)?)))
         .collect();
     row.insert(name_keyword(object_type).into(), Value::Text(object.name));
-    row.insert("TYPE".into(), Value::Text(type_keyword(object_type).into()));
+    row.entry("TYPE".into())
+        .or_insert(Value::Text(type_keyword(object_type).into()));
     row
 }
 
@@ -89,6 +103,6 @@ pub(super) fn name_keyword(object_type: ObjectType) -> &'static str {
         | ObjectType::Qremote
         | ObjectType::Qalias
         | ObjectType::Qmodel => "QUEUE",
-        other => type_keyword(other),
+        other => command_noun(other),
     }
 }

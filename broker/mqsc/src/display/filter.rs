@@ -1,7 +1,6 @@
 //! WHERE: one condition on one field.
 
 use ferrymq_objects::{Value, name_matches, unknown_attribute};
-use ferrymq_proto::v1::ObjectType;
 
 use super::{
     Row,
@@ -52,7 +51,7 @@ impl Filter {
             |field: &&Field| field.keyword == keyword.text || field.synonym == Some(&keyword.text);
         let Some(field) = fields.iter().find(named) else {
             let known: Vec<_> = fields.iter().map(|field| field.keyword).collect();
-            let error = unknown_attribute(ObjectType::Unspecified, owner, &keyword.text, &known);
+            let error = unknown_attribute(owner, &keyword.text, &known);
             return Err(Fault::new(&keyword.span, error));
         };
         let operators: &[_] = match field.shape {

@@ -1,8 +1,10 @@
 //! DISPLAY: which objects and fields to show, and their layout.
 
 mod clusters;
+mod connections;
 mod fields;
 mod filter;
+mod security;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -20,10 +22,11 @@ pub(crate) use self::status::status_fields;
 use self::{
     fields::{Field, Shown},
     filter::Filter,
+    security::Question,
 };
 use crate::{
     execute::{Admin, answer},
-    fault::Fault,
+    fault::{Fault, Span},
     lexer::Word,
     messages::{self, printable},
     parameters::Parameters,
@@ -48,28 +51,40 @@ pub(crate) struct Query {
     saved: bool,
     /// CLUSINFO: the instances that clusters have, after the local queues.
     with_instances: bool,
+    question: Option<Question>,
+}
+
+pub(crate) fn fields_of(subject: Subject) -> Vec<Field> {
+    match subject {
+        Subject::Objects(object_type) => fields::of_objects(object_type),
+        _ => status_fields(subject),
+    }
 }
 
 impl Query {
     pub fn parse(
         subject: Subject,
         noun: &str,
-        pattern: String,
+        (pattern, span): (String, &Span),
         given: &mut Parameters,
     ) -> Result<Self, Fault> {
         let is_queue =
             matches!(subject, Subject::Objects(it) if fields::name_keyword(it) == "QUEUE");
+        let question = Question::parse(subject, (&pattern, span), given)?;
         let mut filters = Vec::from_iter(type_filter(subject, given)?);
         let subject = match filters.first() {
             Some(filter) if *filter == Filter::equal("TYPE", "QCLUSTER") => Subject::ClusterQueues,
+            Some(filter)
+                if *filter == Filter::equal("TYPE", "HANDLE")
+                    && subject == Subject::QueueStatus =>
+            {
+                Subject::QueueHandles
+            }
             _ => subject,
         };
         let with_instances =
             is_queue && given.bare("CLUSINFO")?.is_some() && subject != Subject::ClusterQueues;
-        let (object_type, mut fields) = match subject {
-            Subject::Objects(object_type) => (object_type, fields::of_objects(object_type)),
-            _ => (ObjectType::Unspecified, status_fields(subject)),
-        };
+        let mut fields = fields_of(subject);
         let (further, narrowing): (_, &[_]) = match subject {
             Subject::ClusterMembers => (clusters::receiver_fields(), &["CLUSTER", "CHANNEL"]),
             Subject::ClusterQueues => (Vec::new(), &["CLUSTER"]),
@@ -97,14 +112,19 @@ impl Query {
             .map(|it| Filter::parse(it, &fields, noun));
         filters.extend(condition.transpose()?);
 
-        let all = given.bare("ALL")?.is_some();
+        let mut all = given.bare("ALL")?.is_some();
+        if subject == Subject::Objects(ObjectType::Qmgr) {
+            for group in ["CHINIT", "CLUSTER", "EVENT", "PUBSUB", "SYSTEM"] {
+                all |= given.bare(group)?.is_some();
+            }
+        }
         let mut named = Vec::new();
         for field in &fields {
             for keyword in [field.keyword].into_iter().chain(field.synonym) {
                 named.extend(given.bare(keyword)?.map(|_| field.keyword));
             }
         }
-        given.finish_attributes(object_type, noun)?;
+        given.finish_attributes(noun)?;
 
         let whole = named.is_empty() && !pattern.ends_with('*');
         let is_shown = |field: &&Field| {
@@ -124,6 +144,7 @@ impl Query {
             filters,
             saved,
             with_instances,
+            question,
         })
     }
 
@@ -136,13 +157,27 @@ impl Query {
             Subject::ClusterQueues => messages::QUEUE_DETAILS,
             Subject::ListenerStatus => messages::LISTENER_STATUS,
             Subject::QueueManagerStatus => messages::QUEUE_MANAGER_STATUS,
-            Subject::QueueStatus => messages::QUEUE_STATUS,
+            Subject::QueueStatus | Subject::QueueHandles => messages::QUEUE_STATUS,
+            Subject::ServiceStatus => messages::SERVICE_STATUS,
+            Subject::Connections => messages::CONNECTION_DETAILS,
+            Subject::ChannelRules => messages::RULE_DETAILS,
+            Subject::Authorities => messages::AUTHORITY_DETAILS,
+            Subject::EntityAuthority => messages::ENTITY_AUTHORITY,
         }
     }
 
-    /// One block of text for each match. No match is a failure.
-    pub async fn run(&self, admin: &mut Admin) -> Result<Vec<String>, Error> {
-        self.blocks(&self.fetch(admin).await?)
+    /// A heading and a block of text for each match. No match is a failure.
+    pub async fn run(&self, admin: &mut Admin) -> Result<String, Error> {
+        let (rows, own_heading) = match &self.question {
+            Some(question) => question.fetch(admin).await?,
+            None => (self.fetch(admin).await?, None),
+        };
+        let heading = messages::line(own_heading.unwrap_or(self.heading()));
+        if rows.is_empty() && own_heading.is_some() {
+            return Ok(heading);
+        }
+        let blocks = self.blocks(&rows)?.into_iter();
+        Ok(Vec::from_iter(blocks.map(|block| format!("{heading}\n{block}"))).join("\n"))
     }
 
     fn blocks(&self, rows: &[Row]) -> Result<Vec<String>, Error> {
@@ -162,14 +197,32 @@ impl Query {
         let name = self.pattern.clone();
         Ok(match self.subject {
             Subject::Objects(object_type) => {
-                let r#type = object_type.into();
-                let listed = admin.list_objects(v1::ListObjectsRequest { r#type, name });
-                let objects = answer(listed.await)?.objects;
+                let request = |object_type: ObjectType| v1::ListObjectsRequest {
+                    r#type: object_type.into(),
+                    name: name.clone(),
+                };
+                let mut objects = answer(admin.list_objects(request(object_type)).await)?.objects;
+                if object_type == ObjectType::Channel {
+                    match answer(admin.list_objects(request(ObjectType::Clntconn)).await) {
+                        Err(error) if error.reason() == Reason::NOT_AUTHORIZED => {}
+                        listed => objects.extend(listed?.objects),
+                    }
+                    objects.sort_by(|one, other| one.name.cmp(&other.name));
+                }
                 let mut rows: Vec<_> = objects.into_iter().map(fields::object_row).collect();
                 if self.with_instances {
                     rows.extend(clusters::queues(admin, &self.pattern).await?);
                 }
                 rows
+            }
+            Subject::Connections => connections::connections(admin, &name).await?,
+            Subject::QueueHandles => connections::handles(admin, &name).await?,
+            Subject::ServiceStatus => {
+                let listed = admin.list_service_status(v1::ListServiceStatusRequest { name });
+                status::rows(status::SERVICE, &answer(listed.await)?.services)
+            }
+            Subject::ChannelRules | Subject::Authorities | Subject::EntityAuthority => {
+                unreachable!("these have a question")
             }
             Subject::ClusterMembers => clusters::members(admin, &name).await?,
             Subject::ClusterQueues => clusters::queues(admin, &name).await?,
@@ -225,6 +278,14 @@ impl Query {
             Subject::ClusterMembers => (Reason::UNKNOWN_OBJECT_NAME, "known cluster member"),
             Subject::ClusterQueues => (Reason::UNKNOWN_OBJECT_NAME, "known cluster queue"),
             Subject::ListenerStatus => (Reason::LSTR_STATUS_NOT_FOUND, "running listener"),
+            Subject::ServiceStatus => (Reason::SERV_STATUS_NOT_FOUND, "running service"),
+            Subject::Connections => (Reason::CONNECTION_ID_ERROR, "connection"),
+            Subject::QueueHandles => (Reason::UNKNOWN_OBJECT_NAME, "open queue"),
+            Subject::ChannelRules => (Reason::CHLAUTH_NOT_FOUND, "channel rule"),
+            Subject::Authorities | Subject::EntityAuthority => {
+                return Error::new(Reason::UNKNOWN_OBJECT_NAME, "no authority record matches")
+                    .with_remedy("Ask for less, or add one with SET AUTHREC.");
+            }
             Subject::QueueManagerStatus => (Reason::UNKNOWN_OBJECT_NAME, "queue manager"),
             Subject::QueueStatus => (Reason::UNKNOWN_OBJECT_NAME, Kind::LocalQueue.noun()),
             Subject::Objects(object_type) => {
@@ -248,40 +309,41 @@ impl Query {
 /// `TYPE(QLOCAL)`, `CHLTYPE(SDR)` and their like, which narrow a listing.
 fn type_filter(subject: Subject, given: &mut Parameters) -> Result<Option<Filter>, Fault> {
     let (keyword, choices): (_, Vec<_>) = match subject {
-        Subject::Objects(ObjectType::Qmgr | ObjectType::Process | ObjectType::Namelist) => {
-            return Ok(None);
+        Subject::Objects(ObjectType::Listener) => {
+            ("TRPTYPE", vec!["TCP", "LU62", "NETBIOS", "SPX"])
         }
-        Subject::Objects(ObjectType::Listener) => ("TRPTYPE", vec!["TCP"]),
-        Subject::Objects(ObjectType::Channel) | Subject::ChannelStatus => {
-            let kinds = Kind::within(ObjectType::Channel);
-            ("CHLTYPE", kinds.filter_map(Kind::subtype).collect())
-        }
-        Subject::Objects(queues) => {
+        Subject::Objects(ObjectType::Channel) | Subject::ChannelStatus => (
+            "CHLTYPE",
+            fields::kinds_of(ObjectType::Channel)
+                .filter_map(Kind::subtype)
+                .collect(),
+        ),
+        Subject::Objects(ObjectType::Authinfo) => (
+            "AUTHTYPE",
+            Kind::within(ObjectType::Authinfo)
+                .filter_map(Kind::subtype)
+                .collect(),
+        ),
+        Subject::Objects(ObjectType::Topic) => ("TYPE", vec!["LOCAL"]),
+        Subject::Objects(queues) if fields::name_keyword(queues) == "QUEUE" => {
             let types = Kind::within(queues).map(Kind::object_type);
             let instances = (queues == ObjectType::Queue).then_some("QCLUSTER");
             ("TYPE", types.map(type_keyword).chain(instances).collect())
         }
-        Subject::QueueStatus => ("TYPE", vec!["QUEUE"]),
+        Subject::QueueStatus => ("TYPE", vec!["QUEUE", "HANDLE"]),
+        Subject::Connections => ("TYPE", vec!["CONN", "HANDLE"]),
+        Subject::ChannelRules => ("TYPE", crate::security::RULE_TYPES.to_vec()),
         Subject::ClusterQueues => ("TYPE", vec!["QCLUSTER"]),
-        Subject::ClusterMembers | Subject::ListenerStatus | Subject::QueueManagerStatus => {
-            return Ok(None);
-        }
+        _ => return Ok(None),
     };
     let written = given.take_with_values(keyword);
     let Some(written) = written.or_else(|| given.take_with_values("TYPE")) else {
-        return Ok(None);
+        return Ok((subject == Subject::Connections).then(|| Filter::equal(keyword, "CONN")));
     };
     let Word { text, span } = written.into_value()?;
     let text = full_noun(&text.to_ascii_uppercase()).to_owned();
-    if text == "ALL" {
+    if text == "ALL" || text == "*" {
         return Ok(None);
-    }
-    if text == "HANDLE" {
-        let remedy = format!("Use {}.", choices.join(" or "));
-        return Err(Fault::not_offered(&span, &format!("TYPE({text})"), remedy));
-    }
-    if keyword == "CHLTYPE" {
-        Kind::resolve(ObjectType::Channel, Some(&text)).map_err(|it| Fault::new(&span, it))?;
     }
     let chosen = Word { text, span }.choose(keyword, &choices)?;
     Ok(Some(Filter::equal(keyword, chosen)))

@@ -1,14 +1,15 @@
-//! The fields of CHSTATUS, LSSTATUS, QMSTATUS and QSTATUS, each declared once.
+//! The fields of CHSTATUS, LSSTATUS, SVSTATUS, QMSTATUS and QSTATUS, each declared once.
 
 use ferrymq_objects::{Value, date_and_time};
 use ferrymq_proto::{Error, Timestamp, v1};
 
 use super::{
-    Row,
+    Row, clusters, connections,
     fields::{
         Field, Shape,
         Shown::{self, Always, ForOneObject, OnRequest},
     },
+    security,
 };
 use crate::{channels::wrapped, vocabulary::Subject};
 
@@ -95,6 +96,15 @@ pub(super) const LISTENER: &[StatusField<v1::ListenerStatus>] = &[
 ];
 
 #[rustfmt::skip]
+pub(super) const SERVICE: &[StatusField<v1::ServiceStatus>] = &[
+    field("SERVICE", Always, Text(|s| s.name.clone()), "Its name. Only a SERVER that is running has a status."),
+    field("STATUS", Always, Text(|s| if s.stopping { "STOPPING" } else { "RUNNING" }.into()), "RUNNING or STOPPING."),
+    field("PID", Always, Number(|s| s.process_id.into()), "Its process id."),
+    field("STARTDA", ForOneObject, Date(|s| Some(s.start_time_us)), "The date when it started, in UTC."),
+    field("STARTTI", ForOneObject, Time(|s| Some(s.start_time_us)), "The time when it started, in UTC."),
+];
+
+#[rustfmt::skip]
 pub(super) const QUEUE_MANAGER: &[StatusField<v1::GetQueueManagerStatusResponse>] = &[
     field("QMNAME", Always, Text(|s| s.name.clone()), "Its name."),
     field("STATUS", Always, Text(|s| if s.quiescing { "QUIESCING" } else { "RUNNING" }.into()), "RUNNING, or QUIESCING while it ends."),
@@ -131,20 +141,23 @@ pub(super) const QUEUE: &[StatusField<v1::QueueStatus>] = &[
 
 /// Empty if the subject is no status.
 pub(crate) fn status_fields(subject: Subject) -> Vec<Field> {
+    fn described<T>(fields: &[StatusField<T>]) -> Vec<Field> {
+        fields.iter().map(StatusField::describe).collect()
+    }
     match subject {
         Subject::Objects(_) => Vec::new(),
-        Subject::ChannelStatus => CHANNEL.iter().map(StatusField::describe).collect(),
-        Subject::ClusterMembers => super::clusters::MEMBER
-            .iter()
-            .map(StatusField::describe)
-            .collect(),
-        Subject::ClusterQueues => super::clusters::QUEUE
-            .iter()
-            .map(StatusField::describe)
-            .collect(),
-        Subject::ListenerStatus => LISTENER.iter().map(StatusField::describe).collect(),
-        Subject::QueueManagerStatus => QUEUE_MANAGER.iter().map(StatusField::describe).collect(),
-        Subject::QueueStatus => QUEUE.iter().map(StatusField::describe).collect(),
+        Subject::Authorities => described(security::AUTHORITY),
+        Subject::ChannelRules => described(security::RULE),
+        Subject::ChannelStatus => described(CHANNEL),
+        Subject::ClusterMembers => described(clusters::MEMBER),
+        Subject::ClusterQueues => described(clusters::QUEUE),
+        Subject::Connections => described(connections::CONNECTION),
+        Subject::EntityAuthority => described(security::ENTITY_AUTHORITY),
+        Subject::ListenerStatus => described(LISTENER),
+        Subject::QueueHandles => described(connections::HANDLE),
+        Subject::QueueManagerStatus => described(QUEUE_MANAGER),
+        Subject::QueueStatus => described(QUEUE),
+        Subject::ServiceStatus => described(SERVICE),
     }
 }
 

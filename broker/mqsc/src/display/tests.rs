@@ -14,7 +14,7 @@ const OBJECTS: &str = "
 
 fn query(command: &str) -> Query {
     match testing::requests(command).next() {
-        Some(Request::Display(query)) => query,
+        Some(Request::Display(query)) => *query,
         other => panic!("{other:?} is no DISPLAY"),
     }
 }

@@ -39,7 +39,7 @@ impl ClusterSettings {
         let values = Values(values);
         let membership = match kind {
             Kind::QueueManager => Membership::of(values.text(REPOS), values.text(REPOSNL)),
-            _ if kind.attribute(QUEUE_CLUSTER.keyword()).is_none() => return None,
+            _ if kind.attribute(QUEUE_CLUSNL.keyword()).is_none() => return None,
             _ => values.own_membership(),
         };
         let number = |attribute: crate::Attribute| {

@@ -2,15 +2,23 @@
 
 mod channels;
 mod clusters;
+mod security;
+mod services;
 
 use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use ferrymq_proto::{ConnectionName, QueueManagerName, QueueName, link::ChannelType, v1::Bind};
+use ferrymq_proto::{
+    ConnectionName, Error, QueueManagerName, QueueName, Reason,
+    link::ChannelType,
+    v1::{Bind, Support},
+};
 
 pub use self::channels::{
     ChannelEnd, ChannelLimits, ReceiverConfig, SenderConfig, ServerConnectionConfig,
 };
 pub use self::clusters::{ClusterSettings, Membership, Spreading};
+pub use self::security::{ChannelGuard, LoginPolicy, PasswordNeed, RevocationDirectory};
+pub use self::services::ServiceConfig;
 use crate::{Attribute, Kind, Value, table::*};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +36,9 @@ pub enum Config {
     ServerConnection(ServerConnectionConfig),
     Listener(ListenerConfig),
     Process(ProcessConfig),
-    Namelist,
+    Service(ServiceConfig),
+    /// A kind that is read by name, or not at all.
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +57,12 @@ pub struct QueueManagerConfig {
     pub trigger_interval: Duration,
     pub performance_events: bool,
     pub max_property_bytes: Option<u32>,
+    /// CHLAUTH.
+    pub checks_channel_rules: bool,
+    /// Why channels and network clients must be refused.
+    pub network_obstacle: Option<Error>,
+    /// Why no instance of a cluster queue may be chosen.
+    pub cluster_obstacle: Option<Error>,
 }
 
 /// What any type of queue says about puts.
@@ -56,6 +72,8 @@ pub struct PutDefaults {
     pub persistent: bool,
     pub priority: u32,
     pub bind: Bind,
+    /// CAPEXPRY.
+    pub longest_life: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +94,15 @@ pub struct LocalQueueConfig {
     pub trigger: TriggerConfig,
     pub events: DepthEvents,
     pub spreading: Spreading,
+    pub stream: Option<Stream>,
+}
+
+/// Where a queue's messages are copied to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stream {
+    pub queue: QueueName,
+    /// A put fails if its copy does.
+    pub required: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +146,7 @@ pub struct AliasQueueConfig {
     pub put: PutDefaults,
     pub get_enabled: bool,
     pub target: Option<QueueName>,
+    pub to_topic: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -178,6 +206,9 @@ impl Config {
                     .choice(MAXPROPL)
                     .is_none()
                     .then(|| values.number(MAXPROPL)),
+                checks_channel_rules: values.enabled(CHLAUTH),
+                network_obstacle: obstacle("the queue manager", &[SSLFIPS, SUITEB], values.0),
+                cluster_obstacle: obstacle("the queue manager", &[CLWLEXIT, CHADEXIT], values.0),
             }),
             Kind::LocalQueue => Self::LocalQueue(LocalQueueConfig {
                 put: values.put_defaults(),
@@ -198,11 +229,16 @@ impl Config {
                 trigger: values.trigger(),
                 events: values.depth_events(),
                 spreading: values.spreading(),
+                stream: values.name(STREAMQ).map(|queue| Stream {
+                    queue,
+                    required: values.text(STRMQOS) == "MUSTDUP",
+                }),
             }),
             Kind::AliasQueue => Self::AliasQueue(AliasQueueConfig {
                 put: values.put_defaults(),
                 get_enabled: values.enabled(GET),
                 target: values.name(TARGET),
+                to_topic: values.text(TARGTYPE) == "TOPIC",
             }),
             Kind::ModelQueue => Self::ModelQueue,
             Kind::RemoteQueue => Self::RemoteQueue(RemoteQueueConfig {
@@ -229,6 +265,10 @@ impl Config {
             Kind::Process => Self::Process(ProcessConfig {
                 application_type: match values.choice(APPLTYPE) {
                     Some("CICS") => 1,
+                    Some("MVS") => 2,
+                    Some("IMS") => 3,
+                    Some("OS400") => 8,
+                    Some("WINDOWS") => 9,
                     Some("UNIX" | "DEF") => 6,
                     Some("WINDOWSNT") => 11,
                     _ => values.number(APPLTYPE),
@@ -237,13 +277,34 @@ impl Config {
                 environment: values.text(ENVRDATA).to_owned(),
                 user_data: values.text(USERDATA).to_owned(),
             }),
-            Kind::Namelist => Self::Namelist,
+            Kind::Service => Self::Service(values.service()),
+            _ => Self::Other,
         }
     }
 }
 
+/// The first of these attributes that asks for something that is not offered.
+pub(crate) fn obstacle(
+    subject: &str,
+    attributes: &[Attribute],
+    values: &BTreeMap<&'static str, Value>,
+) -> Option<Error> {
+    attributes.iter().find_map(|attribute| {
+        let keyword = attribute.keyword();
+        let value = values
+            .get(keyword)
+            .filter(|value| attribute.support_for(value) == Support::Missing)?;
+        let cause = format!("{subject} has {keyword}({value}), which is not offered");
+        let remedy = format!(
+            "If it can do without, set {keyword}('{:1}').",
+            attribute.default_value().to_string()
+        );
+        Some(Error::new(Reason::FUNCTION_NOT_SUPPORTED, cause).with_remedy(remedy))
+    })
+}
+
 /// Reads checked values. It panics only where this file and the table disagree.
-struct Values<'a>(&'a BTreeMap<&'static str, Value>);
+pub(crate) struct Values<'a>(pub &'a BTreeMap<&'static str, Value>);
 
 impl Values<'_> {
     fn put_defaults(&self) -> PutDefaults {
@@ -252,7 +313,27 @@ impl Values<'_> {
             persistent: self.text(DEFPSIST) == "YES",
             priority: self.number(DEFPRTY),
             bind: self.bind(),
+            longest_life: self.longest_life(),
         }
+    }
+
+    fn longest_life(&self) -> Option<Duration> {
+        let custom = self.text(QUEUE_CUSTOM).to_ascii_uppercase();
+        let older = || {
+            custom
+                .split_once("CAPEXPRY(")?
+                .1
+                .split_once(')')?
+                .0
+                .trim()
+                .parse()
+                .ok()
+        };
+        let tenths: u32 = match self.choice(CAPEXPRY) {
+            None => self.number(CAPEXPRY),
+            Some(_) => older()?,
+        };
+        (tenths > 0).then(|| Duration::from_millis(100) * tenths)
     }
 
     fn trigger(&self) -> TriggerConfig {

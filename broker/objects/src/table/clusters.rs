@@ -17,7 +17,7 @@ pub(crate) const QMGR_CLWLUSEQ: Attribute = Attribute::choice("CLWLUSEQ", &["LOC
 pub(crate) const CLWLMRUC: Attribute = Attribute::number("CLWLMRUC", 1..=MAX, MAX)
     .means("Puts are spread over at most this many channels, the most recently used.");
 pub(super) const DEFCLXQ: Attribute = Attribute::choice("DEFCLXQ", &["SCTQ", "CHANNEL"])
-    .means("Has no effect: each cluster sender has a transmission queue of its own.");
+    .idle("Has no effect: each cluster sender has a transmission queue of its own.");
 
 // Queues
 
@@ -35,7 +35,7 @@ pub(crate) const QUEUE_CLWLPRTY: Attribute = Attribute::number("CLWLPRTY", 0..=9
 );
 pub(crate) const QUEUE_CLWLUSEQ: Attribute = Attribute::choice("CLWLUSEQ", &["QMGR", "LOCAL", "ANY"])
     .means("Whether this instance takes every put made here, or only its share. QMGR leaves that to the queue manager.");
-pub(super) const CLCHNAME: Attribute = Attribute::text("CLCHNAME", 48).means(DEFCLXQ.help());
+pub(super) const CLCHNAME: Attribute = Attribute::text("CLCHNAME", 48).idle(DEFCLXQ.help());
 
 // Channels
 
@@ -47,7 +47,7 @@ pub(super) const OWN_CONNAME: Attribute = Attribute::new("CONNAME", Domain::Conn
     .is(Required)
     .means("Where other members reach this queue manager's listener. Their senders copy this definition.");
 pub(super) const OWN_LOCLADDR: Attribute = Attribute::new("LOCLADDR", Domain::LocalAddress)
-    .means("Has no effect: a member chooses where it dials from, in SYSTEM.DEF.CLUSSDR.");
+    .idle("Has no effect: a member chooses where it dials from, in SYSTEM.DEF.CLUSSDR.");
 pub(super) const CHANNEL_CLWLRANK: Attribute = Attribute::number("CLWLRANK", 0..=9, 0)
     .means("As for a queue, and looked at first. Only a CLUSRCVR's counts.");
 pub(super) const CHANNEL_CLWLPRTY: Attribute =

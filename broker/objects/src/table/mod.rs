@@ -1,14 +1,23 @@
 //! Every attribute, declared once, and the kinds of object that take it.
 //!
-//! To add one: declare it, list it under its kinds, read it in `config/`, take it out of
-//! `not_offered.rs`, and regenerate the reference page with `UPDATE_DOCS=1 cargo test`.
+//! To add one: declare it, list it under its kinds, read it in `config/`, and regenerate the
+//! reference page with `UPDATE_DOCS=1 cargo test`.
 
 mod channels;
 mod clusters;
+mod publishing;
+mod security;
+mod services;
+mod stored;
 
 use ferrymq_proto::{MAX_BODY_BYTES, TriggerMessage, v1::ObjectType};
 
-pub(crate) use self::{channels::*, clusters::*};
+pub(crate) use self::publishing::MAX_TOPIC_CHARS;
+pub(crate) use self::{channels::*, clusters::*, security::*, services::*};
+use self::{
+    publishing::{COMMINFO, SUB, TOPIC},
+    stored::*,
+};
 use crate::{
     Attribute, Domain, Kind,
     Role::{Live, Stamp},
@@ -20,7 +29,10 @@ pub(crate) struct Entry {
     pub noun: &'static str,
     /// The object whose current values are the defaults.
     pub template: Option<&'static str>,
-    pub attributes: &'static [Attribute],
+    /// Set if the whole kind is only stored: what refuses to run because of that.
+    pub lack: Option<&'static str>,
+    /// In groups that kinds share.
+    pub attributes: &'static [&'static [Attribute]],
 }
 
 pub(crate) const fn entry(kind: Kind) -> &'static Entry {
@@ -40,6 +52,17 @@ pub(crate) const fn entry(kind: Kind) -> &'static Entry {
         Kind::Listener => &LISTENER,
         Kind::Process => &PROCESS,
         Kind::Namelist => &NAMELIST,
+        Kind::AmqpChannel => &AMQP,
+        Kind::MqttChannel => &MQTT,
+        Kind::ClientConnection => &CLIENT_CONNECTION,
+        Kind::PasswordLogin => &IDPWOS,
+        Kind::LdapLogin => &IDPWLDAP,
+        Kind::RevocationDirectory => &CRLLDAP,
+        Kind::RevocationResponder => &OCSP,
+        Kind::Service => &SERVICE,
+        Kind::Topic => &TOPIC,
+        Kind::Subscription => &SUB,
+        Kind::Multicast => &COMMINFO,
     }
 }
 
@@ -48,11 +71,12 @@ const QMGR: Entry = Entry {
     object_type: ObjectType::Qmgr,
     noun: "queue manager",
     template: None,
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ACTCHL, ALTDATE, ALTTIME, CCSID, CLWLMRUC, QMGR_CLWLUSEQ, DEADQ, DEFCLXQ, DEFXMITQ, DESCR,
         MAXCHL, MAXHANDS, QMGR_MAXMSGL, MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, REPOS, REPOSNL,
         TRIGINT,
-    ],
+    ], QMGR_SECURITY, QMGR_STORED],
 };
 
 #[rustfmt::skip]
@@ -60,13 +84,14 @@ const QLOCAL: Entry = Entry {
     object_type: ObjectType::Qlocal,
     noun: "local queue",
     template: Some("SYSTEM.DEFAULT.LOCAL.QUEUE"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CLCHNAME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY,
         QUEUE_CLWLRANK, QUEUE_CLWLUSEQ, CRDATE, CRTIME, CURDEPTH, DEFBIND, DEFPRTY, DEFPSIST,
         DEFSOPT, QLOCAL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, IPPROCS, MAXDEPTH,
         QUEUE_MAXMSGL, MSGDLVSQ, OPPROCS, QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV,
         QDPMAXEV, SHARE, TRIGDATA, TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
-    ],
+    ], STREAMING, ANY_QUEUE, READ_QUEUE, NAMED_QUEUE, HOLDING_QUEUE],
 };
 
 #[rustfmt::skip]
@@ -74,12 +99,13 @@ const QMODEL: Entry = Entry {
     object_type: ObjectType::Qmodel,
     noun: "model queue",
     template: Some("SYSTEM.DEFAULT.MODEL.QUEUE"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, BOQNAME, BOTHRESH, CRDATE, CRTIME, DEFPRTY, DEFPSIST, QMODEL_DEFSOPT,
         QMODEL_DEFTYPE, DESCR, DISTL, GET, HARDENBO, INITQ, MAXDEPTH, QUEUE_MAXMSGL, MSGDLVSQ,
         QUEUE_PROCESS, PUT, QDEPTHHI, QDEPTHLO, QDPHIEV, QDPLOEV, QDPMAXEV, QMODEL_SHARE, TRIGDATA,
         TRIGDPTH, TRIGGER, TRIGMPRI, TRIGTYPE, USAGE,
-    ],
+    ], &[CLCHNAME], STREAMING, ANY_QUEUE, READ_QUEUE, HOLDING_QUEUE],
 };
 
 #[rustfmt::skip]
@@ -87,10 +113,11 @@ const QALIAS: Entry = Entry {
     object_type: ObjectType::Qalias,
     noun: "queue alias",
     template: Some("SYSTEM.DEFAULT.ALIAS.QUEUE"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY, QUEUE_CLWLRANK, DEFBIND,
         DEFPRTY, DEFPSIST, DESCR, GET, PUT, TARGET, TARGTYPE,
-    ],
+    ], ANY_QUEUE, READ_QUEUE, NAMED_QUEUE],
 };
 
 #[rustfmt::skip]
@@ -98,10 +125,11 @@ const QREMOTE: Entry = Entry {
     object_type: ObjectType::Qremote,
     noun: "remote queue",
     template: Some("SYSTEM.DEFAULT.REMOTE.QUEUE"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, QUEUE_CLUSNL, QUEUE_CLUSTER, QUEUE_CLWLPRTY, QUEUE_CLWLRANK, DEFBIND,
         DEFPRTY, DEFPSIST, DESCR, PUT, RNAME, RQMNAME, QREMOTE_XMITQ,
-    ],
+    ], ANY_QUEUE, NAMED_QUEUE],
 };
 
 #[rustfmt::skip]
@@ -109,9 +137,10 @@ const LISTENER: Entry = Entry {
     object_type: ObjectType::Listener,
     noun: "listener",
     template: Some("SYSTEM.DEFAULT.LISTENER.TCP"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, CONTROL, DESCR, IPADDR, PORT, LISTENER_TRPTYPE,
-    ],
+    ], LISTENER_STORED],
 };
 
 #[rustfmt::skip]
@@ -119,9 +148,10 @@ const PROCESS: Entry = Entry {
     object_type: ObjectType::Process,
     noun: "process",
     template: Some("SYSTEM.DEFAULT.PROCESS"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, APPLICID, APPLTYPE, DESCR, ENVRDATA, USERDATA,
-    ],
+    ]],
 };
 
 #[rustfmt::skip]
@@ -129,9 +159,10 @@ const NAMELIST: Entry = Entry {
     object_type: ObjectType::Namelist,
     noun: "namelist",
     template: Some("SYSTEM.DEFAULT.NAMELIST"),
-    attributes: &[
+    lack: None,
+    attributes: &[&[
         ALTDATE, ALTTIME, DESCR, NAMCOUNT, NAMES,
-    ],
+    ], &[NLTYPE]],
 };
 
 pub(crate) const DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
@@ -155,9 +186,8 @@ pub(crate) const ALTTIME: Attribute = Attribute::text("ALTTIME", 8)
 
 // The queue manager
 
-const CCSID: Attribute = Attribute::number("CCSID", 1208..=1208, 1208)
-    .is(Stamp)
-    .means("Its own character set, which is always UTF-8.");
+const CCSID: Attribute = Attribute::number("CCSID", 1..=65_535, 1208)
+    .idle("Has no effect: its own text is UTF-8, and each message names its character set.");
 pub(crate) const DEADQ: Attribute = Attribute::new("DEADQ", Domain::QueueName)
     .by_default(DEAD_LETTER_QUEUE)
     .means("The queue for messages that cannot be delivered. Blank: channels hold them.");
@@ -234,9 +264,9 @@ pub(crate) const BOTHRESH: Attribute = Attribute::number("BOTHRESH", 0..=MAX, 0)
 pub(crate) const BOQNAME: Attribute = Attribute::new("BOQNAME", Domain::QueueName)
     .means("The queue for messages that reach BOTHRESH. Blank: the dead-letter queue.");
 const HARDENBO: Attribute = Attribute::new("HARDENBO", Domain::Flag { default: true })
-    .means("Has no effect: backout counts are always written to disk.");
+    .idle("Has no effect: backout counts are always written to disk.");
 const DISTL: Attribute = Attribute::choice("DISTL", &["NO", "YES"])
-    .means("Has no effect: every partner takes distribution lists.");
+    .idle("Has no effect: every partner takes distribution lists.");
 pub(crate) const QLOCAL_DEFTYPE: Attribute =
     Attribute::choice("DEFTYPE", &["PREDEFINED", "TEMPDYN", "PERMDYN"])
         .is(Stamp)
@@ -252,7 +282,9 @@ const QMODEL_SHARE: Attribute =
 pub(crate) const TARGET: Attribute = Attribute::new("TARGET", Domain::QueueName)
     .formerly("TARGQ")
     .means("The local or remote queue that it stands for. Also written TARGQ.");
-const TARGTYPE: Attribute = Attribute::choice("TARGTYPE", &["QUEUE"]).means("What TARGET names.");
+pub(crate) const TARGTYPE: Attribute = Attribute::choice("TARGTYPE", &["QUEUE", "TOPIC"])
+    .lacking(&["TOPIC"])
+    .means("What TARGET names. Topics are not offered, so with TOPIC the alias does not open.");
 
 pub(crate) const RNAME: Attribute = Attribute::new("RNAME", Domain::QueueName)
     .means("The queue's name at its own queue manager. Blank makes a queue manager alias.");
@@ -260,6 +292,19 @@ pub(crate) const RQMNAME: Attribute = Attribute::new("RQMNAME", Domain::QueueMan
     .means("The queue manager that has the queue.");
 pub(crate) const QREMOTE_XMITQ: Attribute = Attribute::new("XMITQ", Domain::QueueName)
     .means("The transmission queue. Blank: the one named as RQMNAME, or else DEFXMITQ.");
+
+pub(crate) const CAPEXPRY: Attribute = Attribute::choice_or_number("CAPEXPRY", &["NOLIMIT"], MAX)
+    .means("The longest lifetime of a message put through it, in tenths of a second.");
+pub(crate) const QUEUE_CUSTOM: Attribute = Attribute::text("CUSTOM", 128)
+    .means("CAPEXPRY(n) here is the older way to set CAPEXPRY. Anything else is only stored.");
+
+// Streaming
+
+const STREAMING: &[Attribute] = &[STREAMQ, STRMQOS];
+pub(crate) const STREAMQ: Attribute = Attribute::new("STREAMQ", Domain::QueueName)
+    .means("A queue that gets a copy of each message, in the same commit.");
+pub(crate) const STRMQOS: Attribute = Attribute::choice("STRMQOS", &["BESTEF", "MUSTDUP"])
+    .means("Whether a copy that STREAMQ cannot take is left out, or fails the put.");
 
 // Depth events
 
@@ -296,9 +341,21 @@ pub(crate) const QUEUE_PROCESS: Attribute = Attribute::new("PROCESS", Domain::Pr
 pub(crate) const APPLICID: Attribute =
     Attribute::field("APPLICID", TriggerMessage::APPLICATION_ID_BYTES)
         .means("The program that a trigger monitor starts.");
-pub(crate) const APPLTYPE: Attribute =
-    Attribute::choice_or_number("APPLTYPE", &["UNIX", "DEF", "WINDOWSNT", "CICS"], MAX)
-        .means("The type of program, for the trigger monitor. DEF means UNIX.");
+pub(crate) const APPLTYPE: Attribute = Attribute::choice_or_number(
+    "APPLTYPE",
+    &[
+        "UNIX",
+        "DEF",
+        "WINDOWSNT",
+        "CICS",
+        "MVS",
+        "IMS",
+        "OS400",
+        "WINDOWS",
+    ],
+    MAX,
+)
+.means("The type of program, for the trigger monitor. DEF means UNIX.");
 pub(crate) const ENVRDATA: Attribute =
     Attribute::field("ENVRDATA", TriggerMessage::ENVIRONMENT_BYTES)
         .means("Text for the trigger monitor, which is copied into trigger messages.");
@@ -328,5 +385,7 @@ pub(crate) const IPADDR: Attribute =
     Attribute::new("IPADDR", Domain::Host).means("The address to listen on. Blank means all.");
 pub(crate) const PORT: Attribute =
     Attribute::number("PORT", 0..=65_535, 0).means("The port, on both UDP and TCP; 0 means 1414.");
-const LISTENER_TRPTYPE: Attribute = Attribute::choice("TRPTYPE", &["TCP"])
-    .means("TCP stands for both transports: QUIC on UDP, and TLS on TCP.");
+const OTHER_TRANSPORTS: &[&str] = &["LU62", "NETBIOS", "SPX"];
+const LISTENER_TRPTYPE: Attribute = Attribute::choice("TRPTYPE", &["TCP", "LU62", "NETBIOS", "SPX"])
+    .lacking(OTHER_TRANSPORTS)
+    .means("TCP stands for both transports: QUIC on UDP, and TLS on TCP. With another, it refuses to start.");

@@ -188,7 +188,7 @@ impl Letters {
             ) {
                 copy.descriptor.dead_letter = None;
             }
-            let put = self.connection.put(destination, copy);
+            let put = self.connection.put(destination, copy).on_behalf_of(message);
             put.context(Context::SetAll).syncpoint().await?;
             self.check_elsewhere(destination).await?;
         }

@@ -1,0 +1,453 @@
+//! From what a client or a partner has proved to the user whose rights it gets.
+
+use std::{net::IpAddr, sync::Arc};
+
+use ferrymq_objects::{ChannelGuard, Definition, Kind, LoginPolicy, PasswordNeed, excerpt};
+use ferrymq_proto::{
+    Certificate, ChannelName, DistinguishedName, Error, Reason,
+    link::Peer,
+    log_ids,
+    v1::{ChannelRule, ChannelRuleType, ObjectType, PasswordCheck},
+};
+use ferrymq_security::{
+    Call, Principal, Rights, Standing, Verdict, names_a_host, quoted, rule_command,
+};
+
+use super::Entrant;
+use crate::state::State;
+
+/// For a network client that names no channel.
+const DEFAULT_CHANNEL: &str = "SYSTEM.DEF.SVRCONN";
+
+/// Who is at the other end of a connection, as the transport proved it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Caller {
+    /// The owner's name, or the one in its certificate. It may be empty.
+    pub user: String,
+    /// `None` on the local socket.
+    pub address: Option<IpAddr>,
+    /// It is the data root's owner, or holds its administrator's key.
+    pub is_owner: bool,
+    /// A trusted CA signed it.
+    pub certificate: Option<Arc<Certificate>>,
+    pub login: Option<LoginAttempt>,
+    /// The SVRCONN that its calls name.
+    pub channel: Option<ChannelName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoginAttempt {
+    pub user: String,
+    /// The password was right.
+    pub proven: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Messaging,
+    Administration,
+}
+
+/// The detail is for the log, with its id. The caller is told the last part.
+struct Refusal(&'static str, Error, &'static str);
+
+impl Caller {
+    pub fn owner(user: impl Into<String>, address: Option<IpAddr>) -> Self {
+        Self {
+            user: user.into(),
+            address,
+            is_owner: true,
+            ..Self::default()
+        }
+    }
+
+    /// `None` for a local client that names none.
+    pub fn channel_in_use(&self) -> Option<ChannelName> {
+        let default = || {
+            DEFAULT_CHANNEL
+                .parse()
+                .ok()
+                .filter(|_| self.address.is_some())
+        };
+        self.channel.clone().or_else(default)
+    }
+
+    pub fn has_proof(&self) -> bool {
+        self.is_owner || self.certificate.is_some() || self.proven_user().is_some()
+    }
+
+    /// The one whose password it gave.
+    pub fn proven_user(&self) -> Option<&str> {
+        self.login
+            .as_ref()
+            .filter(|login| login.proven)
+            .map(|login| login.user.as_str())
+    }
+
+    /// What it has shown itself to be, whatever user it is then given.
+    pub fn proven_name(&self) -> Option<&str> {
+        self.proven_user()
+            .or(Some(self.user.as_str()).filter(|name| !name.is_empty()))
+    }
+}
+
+impl State {
+    pub fn admit_client(&mut self, caller: &Caller, purpose: Purpose) -> Result<Principal, Error> {
+        let policy = self.definitions.catalog().login_policy();
+        let admitted = match caller.address.zip(caller.channel_in_use()) {
+            None => admit_local(caller, &policy, purpose),
+            Some((address, channel)) => {
+                self.server_connection(&channel)?;
+                let guard = self.channel_guard(&channel)?;
+                self.admit_remote(caller, (address, &channel), &guard, &policy)
+            }
+        };
+        let principal = admitted.map_err(|Refusal(id, detail, told)| {
+            let place = caller
+                .address
+                .map_or("the local socket".to_owned(), |it| it.to_string());
+            let on = caller
+                .channel_in_use()
+                .map(|it| format!(" on channel {it}"))
+                .unwrap_or_default();
+            let cause = format!("refused a client at {place}{on}: {}", detail.cause());
+            let logged =
+                Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(detail.remedy().to_owned());
+            self.log_refusal(id, &logged);
+            Error::new(
+                Reason::NOT_AUTHORIZED,
+                format!("{} refused this client{on}: {told}", self.identity.name),
+            )
+        })?;
+        self.demand(&principal, Rights::CONNECT, ObjectType::Qmgr, "")?;
+        Ok(principal)
+    }
+
+    /// Fails if the channel asks for something that is not offered. A cluster sender that has no
+    /// definition goes by its template.
+    pub fn channel_guard(&self, channel: &ChannelName) -> Result<ChannelGuard, Error> {
+        let find = |name| {
+            self.definitions
+                .catalog()
+                .find(ObjectType::Channel, name)
+                .ok()
+        };
+        let definition = find(channel.as_str()).or_else(|| find(Kind::ClusterSender.template()?));
+        let own = self.definitions.queue_manager().network_obstacle.clone();
+        match own.or_else(|| definition?.obstacle()) {
+            Some(obstacle) => Err(obstacle),
+            None => Ok(definition.map(Definition::guard).unwrap_or_default()),
+        }
+    }
+
+    /// Whose rights a partner's messages have. The rules are for those that call.
+    pub fn admit_partner(
+        &mut self,
+        channel: &ChannelName,
+        peer: &Peer,
+        called: bool,
+    ) -> Result<Entrant, Error> {
+        let guard = self.channel_guard(channel)?;
+        let name = peer.name.as_str();
+        // One that is trusted by its key signs its own certificate, which proves only its name.
+        let pinned = Certificate {
+            subject: DistinguishedName(vec![("CN".to_owned(), name.to_owned())]),
+            ..Certificate::default()
+        };
+        let certificate = if peer.certified {
+            &*peer.certificate
+        } else {
+            &pinned
+        };
+        let call = Call {
+            channel: channel.as_str(),
+            address: peer.address.ip(),
+            user: None,
+            queue_manager: Some(name),
+            subject: &certificate.subject,
+            issuer: &certificate.issuer,
+        };
+        let judged = check_certificate(&guard, Some(certificate)).and_then(|()| match called {
+            true => self.apply_mappings(&call),
+            false => Ok(ChannelRule::default()),
+        });
+        let mapping = judged.map_err(|Refusal(id, detail, told)| {
+            let cause = format!(
+                "refused {name} at {} on channel {channel}: {}",
+                call.address,
+                detail.cause()
+            );
+            let logged =
+                Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(detail.remedy().to_owned());
+            self.log_refusal(id, &logged);
+            let own = &self.identity.name;
+            Error::new(
+                Reason::NOT_AUTHORIZED,
+                format!("channel {channel} on {own} refused {name}: {told}"),
+            )
+            .with_object(channel)
+            .with_remedy(format!("See the log of {own}."))
+        })?;
+        let principal = match Some(mapping.user)
+            .filter(|user| !user.is_empty())
+            .or(guard.user)
+        {
+            Some(user) => Principal::new(Standing::User, &user),
+            None if peer.certified => Principal::new(Standing::Owner, name),
+            None => Principal::new(Standing::Site, name),
+        };
+        Ok(Entrant {
+            principal,
+            checks_each_sender: guard.checks_each_sender,
+        })
+    }
+
+    fn admit_remote(
+        &mut self,
+        caller: &Caller,
+        (address, channel): (IpAddr, &ChannelName),
+        guard: &ChannelGuard,
+        policy: &LoginPolicy,
+    ) -> Result<Principal, Refusal> {
+        let certificate = caller.certificate.as_deref();
+        check_certificate(guard, certificate)?;
+        let login = checked_login(caller, policy, policy.network)?;
+        let is_anonymous = login.is_none() && certificate.is_none() && !caller.is_owner;
+        if is_anonymous && !guard.allows_anonymous {
+            let remedy = format!(
+                "Give it a password with `ferry user add`, or a certificate. To let anyone in, run ALTER CHANNEL('{channel}') CHLTYPE(SVRCONN) ALLOWANON(YES)."
+            );
+            return Err(unproven(
+                "it gave no right password, and no certificate",
+                remedy,
+                "it needs a password or a certificate",
+            ));
+        }
+        let (nameless, own_name) = (
+            DistinguishedName::default(),
+            Some(caller.user.as_str()).filter(|name| !name.is_empty()),
+        );
+        let mapping = self.apply_mappings(&Call {
+            channel: channel.as_str(),
+            address,
+            user: login.or(own_name),
+            queue_manager: None,
+            subject: certificate.map_or(&nameless, |it| &it.subject),
+            issuer: certificate.map_or(&nameless, |it| &it.issuer),
+        })?;
+        let mapped = Some(mapping.user.as_str()).filter(|user| !user.is_empty());
+        let given = mapped
+            .or(login.filter(|_| policy.adopts_user))
+            .or(guard.user.as_deref())
+            .or(login);
+        let principal = match given {
+            _ if is_anonymous => Principal::new(Standing::Anonymous, given.unwrap_or("anonymous")),
+            Some(user) => Principal::new(Standing::User, user),
+            None if caller.is_owner => Principal::new(Standing::Owner, &caller.user),
+            None => Principal::new(Standing::Named, &caller.user),
+        };
+        let is_privileged =
+            self.is_administrator(&principal) || self.is_anonymous_with_full_rights(&principal);
+        let need = policy.network.max(match mapping.password_check() {
+            PasswordCheck::Unspecified => PasswordNeed::None,
+            PasswordCheck::Reqdadm => PasswordNeed::Privileged,
+            PasswordCheck::Required => PasswordNeed::Required,
+        });
+        let needs_password =
+            need == PasswordNeed::Required || (need == PasswordNeed::Privileged && is_privileged);
+        if needs_password && login.is_none() && !caller.is_owner {
+            let cause = format!(
+                "{principal} gave no password, which the CHCKCLNT of CONNAUTH or of a CHLAUTH rule demands"
+            );
+            return Err(unproven(
+                &cause,
+                "Have it give one, or set that CHCKCLNT to OPTIONAL or ASQMGR.".into(),
+                "it needs a password",
+            ));
+        }
+        self.check_not_blocked(channel, &principal, is_privileged)?;
+        Ok(principal)
+    }
+
+    /// Returns the mapping that applies, which is blank if none does.
+    fn apply_mappings(&mut self, call: &Call<'_>) -> Result<ChannelRule, Refusal> {
+        if !self.definitions.queue_manager().checks_channel_rules {
+            return Ok(ChannelRule::default());
+        }
+        let verdict = self.security.rules.judge(call);
+        let mapping = verdict.rule.cloned().unwrap_or_default();
+        let [warning, refusal] = explain(&verdict, |rule| remedy_for(rule, call));
+        self.enforce(warning, refusal).map(|()| mapping)
+    }
+
+    fn check_not_blocked(
+        &mut self,
+        channel: &ChannelName,
+        principal: &Principal,
+        is_privileged: bool,
+    ) -> Result<(), Refusal> {
+        if !self.definitions.queue_manager().checks_channel_rules {
+            return Ok(());
+        }
+        let verdict =
+            self.security
+                .rules
+                .judge_user(channel.as_str(), principal.name(), is_privileged);
+        let [warning, refusal] = explain(&verdict, |_| {
+            format!(
+                "To let {principal} in, run SET CHLAUTH('{channel}') TYPE(BLOCKUSER) USERLIST('nobody') ACTION(REPLACE)."
+            )
+        });
+        self.enforce(warning, refusal)
+    }
+
+    fn enforce(&mut self, warning: Option<Error>, refusal: Option<Error>) -> Result<(), Refusal> {
+        if let Some(warning) = warning {
+            self.log_refusal(log_ids::CHANNEL_WOULD_BE_BLOCKED, &warning);
+        }
+        refusal.map_or(Ok(()), |detail| {
+            Err(Refusal(
+                log_ids::CHANNEL_BLOCKED,
+                detail,
+                "a CHLAUTH rule blocks it",
+            ))
+        })
+    }
+}
+
+/// The owner owns the files, so a password here serves to act as a user with fewer rights.
+fn admit_local(
+    caller: &Caller,
+    policy: &LoginPolicy,
+    purpose: Purpose,
+) -> Result<Principal, Refusal> {
+    match checked_login(caller, policy, policy.local)? {
+        Some(user) => Ok(Principal::new(Standing::User, user)),
+        None if purpose == Purpose::Messaging && policy.local >= PasswordNeed::Privileged => {
+            Err(unproven(
+                "it gave no password, which the CHCKLOCL of CONNAUTH demands",
+                "Have it give one, or set CHCKLOCL(OPTIONAL).".into(),
+                "it needs a password",
+            ))
+        }
+        None => Ok(Principal::new(Standing::Owner, &caller.user)),
+    }
+}
+
+/// The user whose password was right, if one was given.
+fn checked_login<'a>(
+    caller: &'a Caller,
+    policy: &LoginPolicy,
+    need: PasswordNeed,
+) -> Result<Option<&'a str>, Refusal> {
+    let Some(LoginAttempt { user, proven }) = &caller.login else {
+        return Ok(None);
+    };
+    match &policy.obstacle {
+        Some(obstacle) => Err(Refusal(log_ids::LOGIN_REFUSED, obstacle.clone(), "its CONNAUTH cannot check passwords")),
+        None if *proven => Ok(Some(user)),
+        None if need == PasswordNeed::None => Ok(None),
+        None => Err(unproven(
+            &format!("user {:?} is unknown, or gave a wrong password", excerpt(user)),
+            "Check it with `ferry user list`, and set its password with `ferry user add` or `ferry user password`.".into(),
+            "the user or the password is wrong",
+        )),
+    }
+}
+
+fn check_certificate(
+    guard: &ChannelGuard,
+    certificate: Option<&Certificate>,
+) -> Result<(), Refusal> {
+    let Some(Certificate {
+        subject, revoked, ..
+    }) = certificate
+    else {
+        let remedy = "Give it one, or alter the channel with SSLCAUTH(OPTIONAL) SSLPEER(' ').";
+        return match guard.needs_certificate {
+            true => Err(unproven(
+                "it showed no certificate",
+                remedy.into(),
+                "it needs a certificate",
+            )),
+            false => Ok(()),
+        };
+    };
+    if let Some(why) = revoked {
+        let remedy =
+            "Issue another, or renew the revocation list and run REFRESH SECURITY TYPE(SSL).";
+        return Err(unproven(
+            &format!("the certificate of {subject} {why}"),
+            remedy.into(),
+            "its certificate is not accepted",
+        ));
+    }
+    match guard
+        .peer
+        .as_ref()
+        .filter(|pattern| !pattern.matches(subject))
+    {
+        None => Ok(()),
+        Some(pattern) => Err(unproven(
+            &format!("its certificate says {subject}, and the channel has SSLPEER({pattern})"),
+            format!(
+                "To let it in, alter the channel with SSLPEER({}).",
+                quoted(&subject.to_string())
+            ),
+            "its certificate is not accepted",
+        )),
+    }
+}
+
+fn unproven(cause: &str, remedy: String, told: &'static str) -> Refusal {
+    Refusal(
+        log_ids::LOGIN_REFUSED,
+        Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(remedy),
+        told,
+    )
+}
+
+/// The verdict's warning and its refusal.
+fn explain(verdict: &Verdict<'_>, remedy: impl Fn(&ChannelRule) -> String) -> [Option<Error>; 2] {
+    let error = |rule: &ChannelRule, verb: &str| {
+        Error::new(
+            Reason::NOT_AUTHORIZED,
+            format!("{verb} {}", rule_command(rule)),
+        )
+        .with_remedy(remedy(rule))
+    };
+    [
+        verdict
+            .warning
+            .map(|rule| error(rule, "a caller would be blocked by")),
+        verdict
+            .refusal()
+            .map(|rule| error(rule, "it is blocked by")),
+    ]
+}
+
+/// A rule that is more specific than `rule`, or takes its place.
+fn remedy_for(rule: &ChannelRule, call: &Call<'_>) -> String {
+    let (channel, address) = (call.channel, call.address);
+    if names_a_host(rule) {
+        return "Callers' host names are not looked up, so that rule refuses all whom it might mean. Give it IP addresses.".to_owned();
+    }
+    let selector = match (rule.r#type(), call.user, call.queue_manager) {
+        (ChannelRuleType::Blockaddr, ..) => {
+            return format!(
+                "To let {address} in, run SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST(...) ACTION(REMOVE) with the entry that covers it."
+            );
+        }
+        (ChannelRuleType::Sslpeermap, ..) => format!(
+            "SSLPEERMAP) SSLPEER({}) SSLCERTI({})",
+            quoted(&call.subject.to_string()),
+            quoted(&call.issuer.to_string())
+        ),
+        (_, Some(user), _) => format!("USERMAP) CLNTUSER({}) ADDRESS('{address}')", quoted(user)),
+        (_, _, Some(partner)) => format!("QMGRMAP) QMNAME('{partner}') ADDRESS('{address}')"),
+        _ => format!("ADDRESSMAP) ADDRESS('{address}')"),
+    };
+    format!(
+        "To let it in, run SET CHLAUTH('{channel}') TYPE({selector} USERSRC(CHANNEL) ACTION(REPLACE)."
+    )
+}
