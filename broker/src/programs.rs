@@ -209,12 +209,6 @@ impl Programs {
                 "Use that token only in the STOPARG of a SERVER.",
             ));
         }
-        let words = shlex::split(arguments).ok_or_else(|| {
-            failure(
-                "has a quote that is not closed".into(),
-                "Correct its arguments.",
-            )
-        })?;
         let output = |path: &str| {
             let file = || {
                 OpenOptions::new()
@@ -234,7 +228,7 @@ impl Programs {
             }
         };
         let child = Command::new(self.expand(program, server))
-            .args(words.iter().map(|word| self.expand(word, server)))
+            .args(words(arguments).iter().map(|word| self.expand(word, server)))
             .env("FERRY_HOME", self.root.path())
             .stdin(Stdio::null())
             .stdout(output(&config.output)?)
@@ -340,6 +334,24 @@ impl Programs {
         });
         listing.await.unwrap_or_default()
     }
+}
+
+/// Blanks part them, except within a pair of quotes. All else stays, even `\` and `#`.
+fn words(arguments: &str) -> Vec<String> {
+    let (mut words, mut word) = (Vec::new(), None::<String>);
+    let mut rest = arguments.chars();
+    while let Some(next) = rest.next() {
+        match rest.as_str().split_once(next) {
+            Some((quoted, after)) if matches!(next, '"' | '\'') => {
+                word.get_or_insert_default().push_str(quoted);
+                rest = after.chars();
+            }
+            _ if next.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(next),
+        }
+    }
+    words.extend(word);
+    words
 }
 
 fn lock(servers: &Mutex<Servers>) -> MutexGuard<'_, Servers> {

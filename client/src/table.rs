@@ -177,7 +177,7 @@ impl ChannelTable {
         let matching = self
             .entries
             .iter()
-            .filter(|entry| self.is_for_any || entry.queue_manager == queue_manager);
+            .filter(|entry| self.is_for_any || entry.queue_manager.trim_start_matches('*') == queue_manager);
         let (mut order, mut weighted): (Vec<_>, Vec<_>) =
             matching.cloned().partition(|entry| entry.weight == 0);
         if let Some(channel) = order

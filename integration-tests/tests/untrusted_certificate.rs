@@ -51,7 +51,7 @@ fn a_client_must_trust_and_be_trusted() {
     };
     put(&ours, Some(&theirs), "foreign\n").fails_with(UNTRUSTED, &["certificate"]);
     a.wait_until_logged(UNTRUSTED);
-    put(&ours, None, "anonymous\n").fails_with(UNTRUSTED, &["certificate"]);
+    put(&ours, None, "anonymous\n").fails_with(Reason::NOT_AUTHORIZED, &["certificate"]);
     put(&theirs, Some(&ours), "wary\n").fails_with(UNTRUSTED, &["certificate"]);
     put(&ours, Some(&ours), "trusted\n").succeeds();
     assert_eq!(a.get("Q"), "trusted\n");

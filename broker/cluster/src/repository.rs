@@ -121,6 +121,11 @@ impl Repository {
         clusters.any(|cluster| cluster.awaits_partner(channel))
     }
 
+    /// The key that a repository message says its sender has.
+    pub fn claimed_key(body: &[u8]) -> Option<ferrymq_proto::link::KeyId> {
+        Received::claimed_key(body)
+    }
+
     /// Acts on a repository message that came straight from `from`. An error is for the log: the
     /// message is finished with either way.
     pub fn receive(

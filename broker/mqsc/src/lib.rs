@@ -33,5 +33,5 @@ pub use help::reference_page;
 pub use inserts::Inserts;
 pub use messages::MESSAGE_IDS;
 pub use script::{Script, likely_encoding};
-pub use secrets::without_secrets;
+pub use secrets::Censor;
 pub use session::{Failure, FailureKind, Outcome, Session};

@@ -12,7 +12,7 @@ use crate::{
     help,
     messages::{self, printable},
     security::SecurityRequest,
-    without_secrets,
+    Censor,
 };
 
 /// A syntax error repeats at most this much of the command.
@@ -25,6 +25,7 @@ pub struct Session {
     /// The script's name in errors.
     source: String,
     inserts: Inserts,
+    censor: Censor,
     echoed: u64,
     read: u64,
     syntax_errors: u64,
@@ -80,6 +81,7 @@ impl Session {
             admin: None,
             source: printable(source),
             inserts: Inserts::new(),
+            censor: Censor::default(),
             echoed: 0,
             read: 0,
             syntax_errors: 0,
@@ -98,7 +100,10 @@ impl Session {
 
     /// A line as it is echoed: numbered if it starts a command.
     pub fn echo(&mut self, line: &Line) -> Option<String> {
-        let text = printable(&without_secrets(line.text.as_ref()?));
+        if line.starts_command {
+            self.censor = Censor::default();
+        }
+        let text = printable(&self.censor.mask(line.text.as_ref()?));
         if !line.starts_command {
             return Some(format!("       : {text}"));
         }
@@ -211,7 +216,7 @@ impl Session {
 
     fn syntax_error(&mut self, statement: &Statement, fault: Fault) -> Outcome {
         self.syntax_errors += 1;
-        let segment = without_secrets(statement.text.get(..fault.span.end).unwrap_or_default());
+        let segment = Censor::default().mask(statement.text.get(..fault.span.end).unwrap_or_default());
         let start = segment.char_indices().nth_back(MAX_SEGMENT_CHARS);
         let segment = printable(&segment[start.map_or(0, |(start, _)| start)..]);
         let failure = self.failure(FailureKind::Syntax, statement, fault);

@@ -125,7 +125,7 @@ fn each_mistake_is_named() {
         ("ALT QMGR MAXPROPL(NOLIMT)", "1:19: MAXPROPL cannot be NOLIMT; did you mean NOLIMIT?"),
         ("DIS NL(*) WHERE(NAMES EQ A)", "1:23: the operator for NAMES cannot be EQ. Use CT, EX, CTG, EXG."),
         ("DIS NL(*) WHERE(NAMES CTG A)", "1:27: the pattern for CTG cannot be A."),
-        ("ALT CHL(C) BATCHSZ(1)", "1:9: a channel needs CHLTYPE."),
+        ("ALT CHL(C) BATCHSZ(1)", "1:9: the channel needs CHLTYPE."),
         ("DEF CHL(C) CHLTYPE(RCVR) XMITQ(B)", "1:26: unknown attribute XMITQ for CHANNEL CHLTYPE(RCVR)."),
         ("DEF CHL(C) CHLTYPE(SDR) CONNAME(b(1))", "1:34: an unquoted value cannot hold parentheses."),
         ("DEF CHL(C) CHLTYPE(SDR) CONNAME('b:1')", "1:33: in CONNAME, \"b:1\" is not a connection name"),
@@ -138,13 +138,12 @@ fn each_mistake_is_named() {
         ("RESET CHL(C) SEQNUM(0)", "1:21: SEQNUM cannot be 0."),
         ("RESOLVE CHL(C)", "1:13: RESOLVE CHANNEL needs ACTION."),
         ("RESOLVE CHL(C) ACTION(BACKOUT) SEQNUM(1)", "1:39: SEQNUM does not go with BACKOUT."),
-        ("DEF TOPIC(T)", "1:5: this version does not offer DEFINE TOPIC."),
+        ("SET POLICY(Q)", "1:5: this version does not offer SET POLICY."),
         ("PURGE CHANNEL(A)", "1:1: this version does not offer the command PURGE."),
         ("SUSPEND QMGR", "1:9: SUSPEND QMGR needs CLUSTER or CLUSNL."),
         ("RESUME QMGR CLUSTER(A) CLUSNL(B)", "1:31: CLUSTER and CLUSNL do not go together."),
         ("RESUME QMGR CLUSTR(A)", "1:13: unknown keyword CLUSTR for RESUME QMGR; did you mean CLUSTER?"),
         ("RESET CLUSTER(A) QMNAME(B)", "1:15: RESET CLUSTER needs ACTION."),
-        ("DEF CHL(C) CHLTYPE(MQTT)", "1:20: this version does not offer CHLTYPE(MQTT)."),
     ] {
         let finding = &check_bytes(script)[0];
         assert!(finding.starts_with(&format!("s.mqsc:{start}")), "{script}: {finding}");

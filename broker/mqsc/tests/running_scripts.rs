@@ -127,7 +127,7 @@ async fn display_shows_what_is_asked_for() {
         assert_eq!(site.items(display).await, expected, "{display}");
     }
     let whole = site.items("DIS QL(APP.1)").await;
-    assert!(whole.contains("CURDEPTH(0) DEFBIND(OPEN) DEFPRTY(0)"), "{whole}");
+    assert!(whole.contains("CURDEPTH(0) CUSTOM( ) DEFBIND(OPEN)"), "{whole}");
     assert_eq!(site.items("DIS QL(APP.1*) ALL").await, whole);
     site.end().await;
 }

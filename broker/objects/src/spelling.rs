@@ -8,7 +8,7 @@ pub fn suggestion<K: AsRef<str>>(
     written: &str,
     keywords: impl IntoIterator<Item = K>,
 ) -> Option<String> {
-    if written.is_empty() || written.len() > MAX_EXCERPT_CHARS {
+    if written.len() > MAX_EXCERPT_CHARS || !written.contains(|c: char| c.is_ascii_alphanumeric()) {
         return None;
     }
     let written = written.to_ascii_uppercase();

@@ -311,7 +311,7 @@ fn each_mistake_has_its_reason() {
         (Unspecified, "N", "", 2043),
         (Channel, "N", "", 3228),
         (Channel, "N", "CHLTYPE=SDR XMITQ=B", 3228),
-        (Channel, "N", "CHLTYPE=MQTT", 2298),
+        (Channel, "N", "CHLTYPE=FAX", 4005),
         (Channel, "N", "CHLTYPE=RCVR XMITQ=B", 4005),
         (Channel, "N", "CHLTYPE=SDR XMITQ=B CONNAME=b:1", 4005),
         (Qlocal, "N", "MAXDEPTH=-1", 4005),
@@ -466,7 +466,7 @@ fn the_standard_objects_include_a_dead_letter_queue_that_takes_anything() {
 }
 
 #[test]
-fn a_misspelt_attribute_is_told_from_one_that_is_not_offered() {
+fn a_misspelt_attribute_gets_the_nearest_keyword() {
     let error = |settings| {
         let result = catalog().define(&request(Qlocal, "Q", settings), LATER);
         result.unwrap_err().to_string()
@@ -475,7 +475,6 @@ fn a_misspelt_attribute_is_told_from_one_that_is_not_offered() {
         error("maxdepht=1"),
         "4005 ATTR_VALUE_ERROR: unknown attribute MAXDEPHT for QLOCAL. Did you mean MAXDEPTH?"
     );
-    assert!(error("MAXFSIZE=1").contains("does not offer the attribute MAXFSIZE"));
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub use principal::{Principal, Standing};
 pub use profile::Profile;
 pub use rights::Rights;
 pub use rule::{
-    PRIVILEGED_USERS, check_rule, default_rules, names_a_host, rule_command, rule_keyword,
+    ADMINISTRATOR_UNITS, PRIVILEGED_USERS, check_rule, default_rules, entries_blocking, names_a_host, rule_command, rule_keyword,
     rule_settings,
 };
 pub use rules::{Call, Rules, Verdict};

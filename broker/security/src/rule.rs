@@ -1,5 +1,7 @@
 //! One channel rule: what makes it valid, and how it is written.
 
+use std::net::IpAddr;
+
 use ferrymq_objects::excerpt;
 use ferrymq_proto::{
     ChannelName, Error, PeerPattern, QueueManagerName, Reason,
@@ -13,6 +15,9 @@ use crate::{address::AddressPattern, check_name, quoted};
 
 /// In a USERLIST.
 pub const PRIVILEGED_USERS: &str = "*MQADMIN";
+
+/// The OU of the administrator's certificate, and that of its issuer.
+pub const ADMINISTRATOR_UNITS: [&str; 2] = ["FerryMQ administrator", "FerryMQ data root"];
 
 pub(crate) const MAX_LISTED: usize = 256;
 const MAX_TEXT_CHARS: usize = 1024;
@@ -51,17 +56,9 @@ pub fn default_rules() -> Vec<ChannelRule> {
                 "Opens the channel of administration tools",
             ),
         ),
-        blocking(
-            "nobody",
-            rule(
-                "SYSTEM.DEF.SVRCONN",
-                Type::Blockuser,
-                "Lets the data root's administrator in",
-            ),
-        ),
         ChannelRule {
-            subject: "OU=FerryMQ administrator".into(),
-            issuer: "OU=FerryMQ data root".into(),
+            subject: format!("OU={}", ADMINISTRATOR_UNITS[0]),
+            issuer: format!("OU={}", ADMINISTRATOR_UNITS[1]),
             user_source: UserSource::Channel.into(),
             ..rule(
                 "SYSTEM.DEF.SVRCONN",
@@ -81,6 +78,12 @@ pub fn rule_keyword(rule_type: Type) -> &'static str {
 
 pub(crate) fn is_list(rule: &ChannelRule) -> bool {
     matches!(rule.r#type(), Type::Blockaddr | Type::Blockuser)
+}
+
+/// The entries of a BLOCKADDR rule that match.
+pub fn entries_blocking(rule: &ChannelRule, address: IpAddr) -> Vec<String> {
+    let matches = |entry: &&String| AddressPattern::parse(entry).is_ok_and(|it| it.may_match(address));
+    rule.blocked.iter().filter(matches).cloned().collect()
 }
 
 pub fn names_a_host(rule: &ChannelRule) -> bool {

@@ -74,9 +74,13 @@ async fn accept_all(listener: UnixListener, owner: Caller, entrance: Entrance) {
 
 /// File permissions keep others out already; this holds even if someone loosens them.
 fn identify(stream: &UnixStream, owner: &Caller) -> Result<Caller, Error> {
-    let user = stream.peer_cred().map(|credentials| credentials.uid());
-    if user.is_ok_and(|user| user == uzers::get_effective_uid() || user == ROOT_USER) {
-        return Ok(owner.clone());
+    if let Ok(peer) = stream.peer_cred()
+        && [uzers::get_effective_uid(), ROOT_USER].contains(&peer.uid())
+    {
+        return Ok(Caller {
+            process_id: peer.pid().unwrap_or_default().unsigned_abs(),
+            ..owner.clone()
+        });
     }
     Err(Error::new(
         Reason::NOT_AUTHORIZED,

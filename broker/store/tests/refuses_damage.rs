@@ -171,7 +171,7 @@ fn a_newer_format_is_refused() {
 #[test]
 fn an_unknown_kind_of_record_is_refused() {
     let directory = used_directory();
-    put_raw(directory.path(), b"R\x0f", &[15 << 3 | 2, 0]);
+    put_raw(directory.path(), b"R\x63", &[0x9a, 0x06, 0]);
     refusal(directory.path(), Reason::VERSION_NOT_SUPPORTED, &["record"]);
 }
 

@@ -129,7 +129,7 @@ impl StartUpScript {
             match outcome.failure {
                 Some(failure) if failure.kind == FailureKind::Repeated => {
                     let (place, cause) = (failure.place, failure.error.cause());
-                    tracing::warn!(qmgr = %queue_manager, "{place}: {cause}, and is left as it is");
+                    tracing::warn!(qmgr = %queue_manager, "{place}: {cause}; it is left as it is");
                 }
                 Some(failure) => return Err(failure.to_error()),
                 None if outcome.ends => break,

@@ -44,7 +44,7 @@ impl Shell {
         let mut has_secret = false;
         if let Some(Keywords(earlier)) = self.editor.helper_mut() {
             earlier.push_str(line.trim_end().trim_end_matches(['+', '-']));
-            has_secret = ferrymq_mqsc::without_secrets(earlier) != *earlier;
+            has_secret = ferrymq_mqsc::Censor::default().mask(earlier) != *earlier;
         }
         if !has_secret && self.editor.add_history_entry(&line)? {
             self.history

@@ -39,7 +39,6 @@ async fn each_tls_failure_is_2393_and_says_whose_it_is() {
     let presenting = |cert, key| anonymous.clone().client_certificate(cert, key);
     for (tls, cause) in [
         (stranger.tls(), "is not trusted"),
-        (anonymous.clone(), "refused this client"),
         (
             presenting(theirs.join("admin.pem"), theirs.join("admin.key")),
             "refused this client",
@@ -55,6 +54,8 @@ async fn each_tls_failure_is_2393_and_says_whose_it_is() {
         assert_eq!(error.reason(), Reason::SSL_INITIALIZATION_ERROR, "{error}");
         assert!(error.cause().contains(cause), "{error}");
     }
+    let unproven = ConnectOptions::new("QM").remote(&address, anonymous);
+    assert_eq!(reason(unproven.connect().await), Reason::NOT_AUTHORIZED);
 }
 
 #[tokio::test]

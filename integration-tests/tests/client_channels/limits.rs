@@ -67,6 +67,7 @@ fn a_leaking_client_is_named_and_keeps_out_neither_administrators_nor_channels()
 fn a_named_channel_has_its_own_limits() {
     let a = Root::temporary().start("A");
     a.mqsc("DEFINE QLOCAL(Q)\nDEFINE CHANNEL(APP) CHLTYPE(SVRCONN) MAXINST(1)");
+    a.mqsc("SET CHLAUTH(APP) TYPE(BLOCKUSER) USERLIST('nobody')");
     let put = |channel| a.ferry("put", &["Q", "--channel", channel], "line\n");
     put("OTHER").fails_with(Reason::UNKNOWN_CHANNEL_NAME, &["OTHER"]);
     block_on(async {

@@ -49,13 +49,13 @@ fn a_server_runs_once_and_follows_its_queue_manager() {
 fn arguments_reach_no_shell_and_a_missing_process_id_is_never_passed() {
     let a = Root::temporary().start("A");
     a.mqsc(
-        "DEFINE SERVICE(C) STARTCMD('printf') STARTARG('[%s] +QMNAME+ \"two words\" $HOME;ls') +
+        "DEFINE SERVICE(C) STARTCMD('printf') STARTARG('[%s] +QMNAME+ \"two words\" $HOME;ls DOM\\user #c it''s') +
          STDOUT('+MQ_DATA_PATH+out.txt') STOPCMD('echo') STOPARG(+MQ_SERVER_PID+)\nSTART SERVICE(C)
          DEFINE SERVICE(GONE) STARTCMD('/no/such/program')",
     );
     let output = a.root().path().join("out.txt");
     wait_until("it has printed", || {
-        fs::read_to_string(&output).unwrap() == "[A][two words][$HOME;ls]"
+        fs::read_to_string(&output).unwrap() == "[A][two words][$HOME;ls][DOM\\user][#c][it's]"
     });
     a.mqsc_fails("STOP SERVICE(C)", &["has no process for +MQ_SERVER_PID+"]);
     a.mqsc_fails("START SERVICE(GONE)", &["cannot run", "/no/such/program"]);

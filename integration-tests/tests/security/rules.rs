@@ -145,3 +145,53 @@ fn a_partner_is_blocked_and_mapped_like_a_client() {
     a.wait_for_problem("A.B", Reason::NOT_AUTHORIZED);
     a.logged(&["refused B", "SSLPEER(CN=C)"]);
 }
+
+#[test]
+fn advice_unblocks_no_other_user_and_the_default_channel_heeds_the_general_list() {
+    let a = site();
+    for (name, group) in [("alice", "all"), ("bob", "all"), ("root", "mqm")] {
+        add_user(&a, name, group);
+    }
+    a.mqsc(
+        "SET CHLAUTH('*') TYPE(BLOCKUSER) USERLIST('alice','bob')
+         SET CHLAUTH(SYSTEM.DEF.SVRCONN) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(CHANNEL)",
+    );
+    let alice = Client::user(&a, "alice");
+    follow(&a, &alice.is_refused(BLOCKED, &["let user \"alice\" in"]));
+    assert_eq!(alice.identity(), "alice");
+    for name in ["bob", "root"] {
+        let client = Client::user(&a, name);
+        client.is_refused(BLOCKED, &["channel APP", name]);
+        let by_default = client.with("--channel=SYSTEM.DEF.SVRCONN");
+        by_default.is_refused(BLOCKED, &["SYSTEM.DEF.SVRCONN", name]);
+    }
+    let check = "DISPLAY CHLAUTH(APP) MATCH(RUNCHECK) ADDRESS('127.0.0.1') CLNTUSER('admin') +
+                 SSLPEER('CN=admin,OU=FerryMQ administrator') SSLCERTI('OU=FerryMQ data root')";
+    assert_has(a.mqsc(check), &["*MQADMIN"]);
+
+    a.mqsc("SET CHLAUTH(APP) TYPE(USERMAP) CLNTUSER('alice') USERSRC(CHANNEL)
+            SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('10.*','127.*')");
+    follow(&a, &alice.is_refused(BLOCKED, &["ADDRLIST('127.*') ACTION(REMOVE)"]));
+    assert_eq!(alice.identity(), "alice");
+}
+
+#[test]
+fn the_right_to_change_an_object_loosens_no_check() {
+    let a = site();
+    add_user(&a, "bob", "all");
+    a.mqsc(
+        "SET AUTHREC PROFILE('**') OBJTYPE(CHANNEL) GROUP('all') AUTHADD(CHG)
+         SET AUTHREC PROFILE('**') OBJTYPE(AUTHINFO) GROUP('all') AUTHADD(CHG)
+         DEFINE CHANNEL(IN) CHLTYPE(RCVR) MCAUSER('app')
+         DEFINE CHANNEL(OPS) CHLTYPE(SVRCONN) MCAUSER('mqm') SSLPEER('CN=ops')",
+    );
+    let run = |command| Client::user(&a, "bob").ferry("mqsc", &[], command);
+    run("ALTER CHANNEL(IN) CHLTYPE(RCVR) DESCR('fine')").succeeds();
+    for command in [
+        "ALTER CHANNEL(IN) CHLTYPE(RCVR) MCAUSER(' ')",
+        "ALTER CHANNEL(OPS) CHLTYPE(SVRCONN) SSLPEER(' ')",
+        "ALTER AUTHINFO(SYSTEM.DEFAULT.AUTHINFO.IDPWOS) AUTHTYPE(IDPWOS) CHCKCLNT(NONE)",
+    ] {
+        run(command).fails_with(Reason::NOT_AUTHORIZED, &["needs an administrator"]);
+    }
+}

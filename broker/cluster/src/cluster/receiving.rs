@@ -8,6 +8,7 @@ use ferrymq_proto::{
         Envelope, Epoch, Outdated, Refusal, Relayed, Removal, Report, envelope::Body,
         refusal::Cause,
     },
+    link::KeyId,
 };
 
 use super::Cluster;
@@ -40,6 +41,12 @@ struct Bundle {
 }
 
 impl Received {
+    /// The key in the sender's own record, which nothing has vouched for.
+    pub fn claimed_key(bytes: &[u8]) -> Option<KeyId> {
+        let envelope: Envelope = decode(bytes.get(..bytes.len().min(MAX_MESSAGE_BYTES))?).ok()?;
+        Some(MemberRecord::parse(envelope.member).ok()?.identity.key)
+    }
+
     pub fn parse(from: &Sender, bytes: &[u8], now: Timestamp) -> Result<Self, Error> {
         if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(malformed("a message is too long"));

@@ -65,6 +65,13 @@ impl Engine {
                 .state
                 .demand_administrator(principal, "say which programs run");
         }
+        let own = self.catalog().find(ObjectType::Qmgr, "").ok();
+        let revocation_list = own.and_then(|it| it.value("SSLCRLNL")).map(ToString::to_string);
+        if object_type == ObjectType::Authinfo
+            || (object_type == ObjectType::Namelist && revocation_list.as_ref() == Some(name))
+        {
+            return self.state.demand_administrator(principal, "say how callers are checked");
+        }
         let before = self
             .catalog()
             .find(namespace(object_type), name)
@@ -118,10 +125,13 @@ impl Engine {
                 .state
                 .demand_administrator(principal, &format!("change {keyword}"));
         }
-        if changed("MCAUSER").is_some_and(|user| self.state.security.users.is_privileged(&user)) {
+        let user = after.value("MCAUSER").map(ToString::to_string);
+        if user.is_some_and(|user| self.state.security.users.is_privileged(&user)) {
             return self
                 .state
-                .demand_administrator(principal, "make MCAUSER a privileged user");
+                .demand_administrator(principal, "set up a channel whose MCAUSER is privileged");
+        } else if changed("MCAUSER").is_some_and(|user| user.is_empty()) {
+            return self.state.demand_administrator(principal, "clear MCAUSER");
         }
         match changed("STREAMQ").filter(|queue| !queue.is_empty()) {
             Some(queue) => self

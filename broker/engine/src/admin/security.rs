@@ -8,7 +8,7 @@ use ferrymq_proto::{
     link::KeyId,
     v1::{self, ChannelRuleAction, UserSource},
 };
-use ferrymq_security::{Call, PRIVILEGED_GROUP, Principal, Rights, Standing, check_authority};
+use ferrymq_security::{ADMINISTRATOR_UNITS, Call, PRIVILEGED_GROUP, Principal, Rights, Standing, check_authority};
 
 use crate::{Caller, Engine};
 
@@ -65,21 +65,25 @@ impl Engine {
             .find(v1::ObjectType::Channel, call.channel)
             .ok()
             .and_then(|it| it.guard().user);
+        let units = [call.subject, call.issuer].map(|name| name.only("OU").unwrap_or_default());
+        let owner = call.subject.only("CN").filter(|_| units == ADMINISTRATOR_UNITS);
+        // With that certificate, CLNTUSER may be only its own name.
+        let named = |user: &&str| owner != Some(user);
         let user = verdict
             .mapped_user()
-            .or(adopted)
+            .or(adopted.filter(named))
             .or(channel_user.as_deref())
-            .or(call.user);
-        let blocking = user
+            .or(call.user.filter(named));
+        let principal = user
+            .map(|user| Principal::new(Standing::User, user))
+            .or(owner.map(|name| Principal::new(Standing::Owner, name)));
+        let listed = principal
             .filter(|_| verdict.refusal().is_none() && call.queue_manager.is_none())
-            .and_then(|user| {
-                security
-                    .rules
-                    .judge_user(call.channel, user, security.users.is_privileged(user))
-                    .refusal()
-            });
+            .map(|it| self.state.judge_user(call.channel, &it, self.state.is_administrator(&it)))
+            .unwrap_or_default();
+        let rule = listed.refusal().or(verdict.rule).or(verdict.warning).or(listed.warning);
         Ok(v1::CheckChannelRulesResponse {
-            rule: blocking.or(verdict.rule).or(verdict.warning).cloned(),
+            rule: rule.cloned(),
             disabled: !self.state.definitions.queue_manager().checks_channel_rules,
         })
     }

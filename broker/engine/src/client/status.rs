@@ -18,6 +18,7 @@ impl Connection {
             user: self.client.principal.name().to_owned(),
             channel: instance.name,
             connection_name: instance.connection_name,
+            process_id: self.client.caller.process_id,
             has_open_work: self.has_open_work(),
             handles: self
                 .handles

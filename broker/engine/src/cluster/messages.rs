@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferrymq_cluster::{Outgoing, Sender, limits::LIFETIME};
+use ferrymq_cluster::{Outgoing, Repository, Sender, limits::LIFETIME};
 use ferrymq_proto::{
     Destination, Message, Target, Transit,
     link::{Incarnation, Peer},
@@ -57,10 +57,12 @@ impl State {
         message: &Message,
     ) {
         self.advertise();
+        // A CA vouches for the name, and such a member may change its key while its channels run.
+        let claimed = peer.certified.then(|| Repository::claimed_key(&message.body));
         let from = Sender {
             name: peer.name.clone(),
             incarnation,
-            key: peer.key,
+            key: claimed.flatten().unwrap_or(peer.key),
         };
         let received = self.trust(peer).and_then(|trust| {
             self.cluster

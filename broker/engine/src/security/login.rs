@@ -10,7 +10,7 @@ use ferrymq_proto::{
     v1::{ChannelRule, ChannelRuleType, ObjectType, PasswordCheck},
 };
 use ferrymq_security::{
-    Call, Principal, Rights, Standing, Verdict, names_a_host, quoted, rule_command,
+    Call, PRIVILEGED_USERS, Principal, Rights, Standing, Verdict, entries_blocking, names_a_host, quoted, rule_command,
 };
 
 use super::Entrant;
@@ -26,6 +26,8 @@ pub struct Caller {
     pub user: String,
     /// `None` on the local socket.
     pub address: Option<IpAddr>,
+    /// 0 over the network.
+    pub process_id: u32,
     /// It is the data root's owner, or holds its administrator's key.
     pub is_owner: bool,
     /// A trusted CA signed it.
@@ -256,12 +258,22 @@ impl State {
         let needs_password =
             need == PasswordNeed::Required || (need == PasswordNeed::Privileged && is_privileged);
         if needs_password && login.is_none() && !caller.is_owner {
-            let cause = format!(
-                "{principal} gave no password, which the CHCKCLNT of CONNAUTH or of a CHLAUTH rule demands"
-            );
+            let (source, cure) = if need > policy.network {
+                let lenient = ChannelRule {
+                    password_check: PasswordCheck::Unspecified.into(),
+                    ..mapping.clone()
+                };
+                (rule_command(&mapping), format!("{} ACTION(REPLACE)", rule_command(&lenient)))
+            } else {
+                let own = self.definitions.catalog().find(ObjectType::Qmgr, "").ok();
+                let name = own.and_then(|it| it.value("CONNAUTH")).map(ToString::to_string);
+                let source = format!("AUTHINFO({})", quoted(&name.unwrap_or_default()));
+                let cure = format!("ALTER {source} AUTHTYPE(IDPWOS) CHCKCLNT(OPTIONAL)");
+                (source, cure)
+            };
             return Err(unproven(
-                &cause,
-                "Have it give one, or set that CHCKCLNT to OPTIONAL or ASQMGR.".into(),
+                &format!("{principal} gave no password, which the CHCKCLNT of {source} demands"),
+                format!("Have it give one. To ask none of anyone there, run {cure}."),
                 "it needs a password",
             ));
         }
@@ -289,16 +301,29 @@ impl State {
         if !self.definitions.queue_manager().checks_channel_rules {
             return Ok(());
         }
-        let verdict =
-            self.security
-                .rules
-                .judge_user(channel.as_str(), principal.name(), is_privileged);
-        let [warning, refusal] = explain(&verdict, |_| {
-            format!(
-                "To let {principal} in, run SET CHLAUTH('{channel}') TYPE(BLOCKUSER) USERLIST('nobody') ACTION(REPLACE)."
-            )
+        let verdict = self.judge_user(channel.as_str(), principal, is_privileged);
+        let [warning, refusal] = explain(&verdict, |rule| {
+            let as_a_class = is_privileged && rule.blocked.iter().any(|it| it == PRIVILEGED_USERS);
+            let mut blocked = rule.blocked.clone();
+            blocked.retain(|it| it != principal.name() && !(as_a_class && it == PRIVILEGED_USERS));
+            // With no list of its own, the channel would have a wider profile's.
+            blocked.extend(blocked.is_empty().then(|| "nobody".to_owned()));
+            let list = rule_command(&ChannelRule {
+                profile: channel.to_string(),
+                blocked,
+                ..rule.clone()
+            });
+            let others = if as_a_class { " and every other administrator" } else { "" };
+            format!("To let {principal}{others} in, run {list} ACTION(REPLACE).")
         });
         self.enforce(warning, refusal)
+    }
+
+    /// `*MQADMIN` spares the administrator's certificate on the channel that `--url` uses by default.
+    pub fn judge_user(&self, channel: &str, principal: &Principal, is_privileged: bool) -> Verdict<'_> {
+        let is_spared = principal.standing() == Standing::Owner && channel == DEFAULT_CHANNEL;
+        let rules = &self.security.rules;
+        rules.judge_user(channel, principal.name(), is_privileged && !is_spared)
     }
 
     fn enforce(&mut self, warning: Option<Error>, refusal: Option<Error>) -> Result<(), Refusal> {
@@ -391,12 +416,19 @@ fn check_certificate(
         Some(pattern) => Err(unproven(
             &format!("its certificate says {subject}, and the channel has SSLPEER({pattern})"),
             format!(
-                "To let it in, alter the channel with SSLPEER({}).",
-                quoted(&subject.to_string())
+                "Give it a certificate that matches, or widen the channel's SSLPEER to cover {}.",
+                lasting(subject)
             ),
             "its certificate is not accepted",
         )),
     }
+}
+
+/// As a pattern that a renewed certificate matches too.
+fn lasting(name: &DistinguishedName) -> String {
+    let mut name = name.clone();
+    name.0.retain(|(kind, _)| kind != "SERIALNUMBER");
+    quoted(&name.to_string())
 }
 
 fn unproven(cause: &str, remedy: String, told: &'static str) -> Refusal {
@@ -434,14 +466,15 @@ fn remedy_for(rule: &ChannelRule, call: &Call<'_>) -> String {
     }
     let selector = match (rule.r#type(), call.user, call.queue_manager) {
         (ChannelRuleType::Blockaddr, ..) => {
+            let entries = Vec::from_iter(entries_blocking(rule, address).iter().map(|it| quoted(it))).join(",");
             return format!(
-                "To let {address} in, run SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST(...) ACTION(REMOVE) with the entry that covers it."
+                "To let in {address}, and all else that its entry covers, run SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST({entries}) ACTION(REMOVE)."
             );
         }
         (ChannelRuleType::Sslpeermap, ..) => format!(
             "SSLPEERMAP) SSLPEER({}) SSLCERTI({})",
-            quoted(&call.subject.to_string()),
-            quoted(&call.issuer.to_string())
+            lasting(call.subject),
+            lasting(call.issuer)
         ),
         (_, Some(user), _) => format!("USERMAP) CLNTUSER({}) ADDRESS('{address}')", quoted(user)),
         (_, _, Some(partner)) => format!("QMGRMAP) QMNAME('{partner}') ADDRESS('{address}')"),

@@ -7,7 +7,7 @@ use super::{
     Row,
     fields::Shown::{Always, ForOneObject},
     status::{
-        Read::{List, Note, Text},
+        Read::{List, Note, Number, Text},
         StatusField, field, rows, yes_or_no,
     },
 };
@@ -26,6 +26,7 @@ pub(super) const CONNECTION: &[StatusField<Line>] = &[
     field("OBJNAME", Always, Note(|(_, h)| Some(h.as_ref()?.name.clone())), "What the handle was opened as."),
     field("OBJTYPE", Always, Note(|(_, h)| Some(type_of(h.as_ref()?))), "That object's type."),
     field("OPENOPTS", ForOneObject, List(|(_, h)| h.iter().flat_map(options).collect()), "What it was opened for."),
+    field("PID", ForOneObject, Number(|(c, _)| c.process_id.into()), "Its process id, or 0 over the network."),
     field("UOWSTATE", ForOneObject, Text(|(c, _)| if c.has_open_work { "ACTIVE" } else { "NONE" }.into()), "ACTIVE while it has work to commit, or else NONE."),
     field("USERID", ForOneObject, Text(|(c, _)| c.user.clone()), "The user whose rights it has."),
 ];
@@ -42,6 +43,7 @@ pub(super) const HANDLE: &[StatusField<Line>] = &[
     field("INPUT", ForOneObject, Note(|(_, h)| h.as_ref().map(|h| if h.exclusive { "EXCL" } else if h.input { "SHARED" } else { "NO" }.into())), "SHARED, EXCL or NO."),
     field("INQUIRE", ForOneObject, Note(|(_, h)| Some(yes_or_no(h.as_ref()?.inquire))), "YES if it is open to inquire."),
     field("OUTPUT", ForOneObject, Note(|(_, h)| Some(yes_or_no(h.as_ref()?.output))), "YES if it is open for output."),
+    field("PID", ForOneObject, Number(|(c, _)| c.process_id.into()), "Its process id, or 0 over the network."),
     field("SET", ForOneObject, Note(|(_, h)| Some(yes_or_no(h.as_ref()?.set))), "YES if it is open to set."),
     field("USERID", ForOneObject, Text(|(c, _)| c.user.clone()), "The user whose rights it has."),
 ];

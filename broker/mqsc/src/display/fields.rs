@@ -22,6 +22,8 @@ pub(super) enum Shown {
     /// When the command names no fields, and its name is not generic.
     ForOneObject,
     OnRequest,
+    /// It has no value, so not even ALL shows it.
+    Blank,
 }
 
 /// What a WHERE may compare a field with.

@@ -30,6 +30,13 @@ impl Filter {
         }
     }
 
+    pub fn unequal(keyword: &'static str, text: &str) -> Self {
+        Self {
+            operator: "NE",
+            ..Self::equal(keyword, text)
+        }
+    }
+
     /// `pattern` may be generic. An object whose field is blank does not pass.
     pub fn like(keyword: &'static str, pattern: String) -> Self {
         Self {

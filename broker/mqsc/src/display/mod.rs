@@ -8,6 +8,7 @@ mod security;
 mod status;
 #[cfg(test)]
 mod tests;
+mod unkept;
 
 use std::collections::BTreeMap;
 
@@ -93,9 +94,10 @@ impl Query {
                 &["CLUSTER", "CLUSNL"],
             ),
             _ if is_queue => (Vec::new(), &["CLUSTER", "CLUSNL"]),
+            Subject::ChannelStatus => (Vec::new(), &["XMITQ", "CONNAME"]),
             _ => (Vec::new(), &[]),
         };
-        for field in further {
+        for field in further.into_iter().chain(unkept::fields(subject)) {
             if fields.iter().all(|known| known.keyword != field.keyword) {
                 fields.push(field);
             }
@@ -113,6 +115,15 @@ impl Query {
         filters.extend(condition.transpose()?);
 
         let mut all = given.bare("ALL")?.is_some();
+        if matches!(subject, Subject::ChannelStatus | Subject::QueueStatus) {
+            all |= given.bare("MONITOR")?.is_some();
+        } else if subject == Subject::QueueHandles {
+            filters.extend(match given.choice("OPENTYPE", &["ALL", "INPUT", "OUTPUT"])? {
+                Some("INPUT") => Some(Filter::unequal("INPUT", "NO")),
+                Some("OUTPUT") => Some(Filter::unequal("OUTPUT", "NO")),
+                _ => None,
+            });
+        }
         if subject == Subject::Objects(ObjectType::Qmgr) {
             for group in ["CHINIT", "CLUSTER", "EVENT", "PUBSUB", "SYSTEM"] {
                 all |= given.bare(group)?.is_some();
@@ -128,7 +139,7 @@ impl Query {
 
         let whole = named.is_empty() && !pattern.ends_with('*');
         let is_shown = |field: &&Field| {
-            all || named.contains(&field.keyword)
+            (all && field.shown != Shown::Blank) || named.contains(&field.keyword)
                 || filters.iter().any(|filter| filter.keyword == field.keyword)
                 || field.shown == Shown::Always
                 || (field.shown == Shown::ForOneObject && whole)
@@ -168,10 +179,15 @@ impl Query {
 
     /// A heading and a block of text for each match. No match is a failure.
     pub async fn run(&self, admin: &mut Admin) -> Result<String, Error> {
-        let (rows, own_heading) = match &self.question {
+        let (mut rows, own_heading) = match &self.question {
             Some(question) => question.fetch(admin).await?,
             None => (self.fetch(admin).await?, None),
         };
+        for field in unkept::fields(self.subject).filter(|it| self.shown.contains(&it.keyword)) {
+            for row in &mut rows {
+                row.insert(field.keyword.to_owned(), Value::Text(String::new()));
+            }
+        }
         let heading = messages::line(own_heading.unwrap_or(self.heading()));
         if rows.is_empty() && own_heading.is_some() {
             return Ok(heading);

@@ -80,6 +80,7 @@ pub(super) const CHANNEL: &[StatusField<v1::ChannelStatus>] = &[
     field("SHORTRTS", OnRequest, Count(|s| s.short_retries_left.map(u64::from)), "What is left of SHORTRTY, on a sender that dials."),
     field("STATUS", Always, Text(|s| s.state().as_str_name().replace("CHANNEL_STATE_", "")), "INACTIVE, STARTING, BINDING, REQUESTING, RUNNING, PAUSED, RETRYING, STOPPING or STOPPED."),
     field("STOPREQ", OnRequest, Text(|s| yes_or_no(s.state() == v1::ChannelState::Stopping)), "YES while it is STOPPING."),
+    field("SUBSTATE", OnRequest, Text(|s| substate(s).into()), "NETCONNECT while BINDING. While RUNNING, MQGET at a sender with nothing in doubt, or else RECEIVE."),
     field("TRANSPORT", Always, Note(|s| Some(s.link.as_ref()?.transport().keyword().into())), "QUIC, or TCP for TLS on TCP."),
     field("XMITQ", Always, Note(|s| Some(s.transmission_queue.clone()).filter(|name| !name.is_empty())), "A sender's transmission queue."),
     field("PROBLEM", Always, Note(|s| problem(&s.problem)), "Why it is not moving messages, and what to do. Shown only when there is one."),
@@ -108,6 +109,8 @@ pub(super) const SERVICE: &[StatusField<v1::ServiceStatus>] = &[
 pub(super) const QUEUE_MANAGER: &[StatusField<v1::GetQueueManagerStatusResponse>] = &[
     field("QMNAME", Always, Text(|s| s.name.clone()), "Its name."),
     field("STATUS", Always, Text(|s| if s.quiescing { "QUIESCING" } else { "RUNNING" }.into()), "RUNNING, or QUIESCING while it ends."),
+    field("CHINIT", OnRequest, Text(|s| if s.services_disabled { "STOPPED" } else { "RUNNING" }.into()), "RUNNING, or STOPPED under `--no-services`."),
+    field("CMDSERV", OnRequest, Text(|_| "STOPPED".into()), "STOPPED: commands come by gRPC, and none is read from a queue."),
     field("CONNS", OnRequest, Number(|s| s.connections.into()), "Client connections."),
     field("PID", OnRequest, Number(|s| s.process_id.into()), "Its process id."),
     field("STARTDA", OnRequest, Date(|s| Some(s.start_time_us)), "The date when it started, in UTC."),
@@ -218,6 +221,16 @@ pub(super) const fn field<T>(
 fn moment(micros: Option<u64>) -> (String, String) {
     let moment = micros.map(Timestamp::from_micros);
     moment.map(date_and_time).unwrap_or_default()
+}
+
+fn substate(status: &v1::ChannelStatus) -> &'static str {
+    let is_idle_sender = !status.transmission_queue.is_empty() && status.in_doubt == 0;
+    match status.state() {
+        v1::ChannelState::Binding => "NETCONNECT",
+        v1::ChannelState::Running if is_idle_sender => "MQGET",
+        v1::ChannelState::Running => "RECEIVE",
+        _ => "",
+    }
 }
 
 pub(super) fn yes_or_no(yes: bool) -> String {

@@ -158,7 +158,7 @@ const FOREIGN_CHANNEL: &[Attribute] = &[
 const FOR_THE_PROGRAM: &str = "Has no effect: the client's own options decide.";
 const CLIENT_COMPMSG: Attribute =
     COMPMSG.idle("Has no effect: clients' messages are not compressed.");
-const CLIENT_QMNAME: Attribute = Attribute::new("QMNAME", Domain::QueueManagerName)
+const CLIENT_QMNAME: Attribute = Attribute::text("QMNAME", 48)
     .means("The queue manager, or the group of them, that a client asks for.");
 const CLNTWGHT: Attribute = Attribute::number("CLNTWGHT", 0..=99, 0)
     .means("Its share of the clients of its QMNAME. Those with 0 are tried first, by name.");
@@ -238,11 +238,11 @@ const IDLE_HBINT: Attribute =
     HBINT.idle("Has no effect at this end: a dead link is noticed in seconds regardless.");
 pub(crate) const SHORTRTY: Attribute = Attribute::number("SHORTRTY", 0..=MAX, 10)
     .means("How many times it redials under SHORTTMR, before going on to LONGRTY.");
-pub(crate) const SHORTTMR: Attribute = Attribute::number("SHORTTMR", 0..=MAX_SECONDS, 3)
+pub(crate) const SHORTTMR: Attribute = Attribute::number("SHORTTMR", 0..=MAX, 3)
     .means("The most seconds between short retries. The wait starts at 100 ms and grows.");
 pub(crate) const LONGRTY: Attribute = Attribute::number("LONGRTY", 0..=MAX, MAX)
     .means("How many times it redials under LONGTMR, before it stops.");
-pub(crate) const LONGTMR: Attribute = Attribute::number("LONGTMR", 0..=MAX_SECONDS, 3)
+pub(crate) const LONGTMR: Attribute = Attribute::number("LONGTMR", 0..=MAX, 3)
     .means("The most seconds between long retries.");
 const USEDLQ: Attribute = Attribute::choice("USEDLQ", &["YES", "NO"]);
 pub(crate) const SENDER_USEDLQ: Attribute = USEDLQ.means(

@@ -74,7 +74,7 @@ const QMGR: Entry = Entry {
     lack: None,
     attributes: &[&[
         ACTCHL, ALTDATE, ALTTIME, CCSID, CLWLMRUC, QMGR_CLWLUSEQ, DEADQ, DEFCLXQ, DEFXMITQ, DESCR,
-        MAXCHL, MAXHANDS, QMGR_MAXMSGL, MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, REPOS, REPOSNL,
+        MAXCHL, MAXHANDS, QMGR_MAXMSGL, MAXPROPL, MAXUMSGS, PERFMEV, QMID, QMNAME, VERSION, REPOS, REPOSNL,
         TRIGINT,
     ], QMGR_SECURITY, QMGR_STORED],
 };
@@ -216,6 +216,9 @@ pub(crate) const QMNAME: Attribute = Attribute::new("QMNAME", Domain::QueueManag
     .means("Its name.");
 pub(crate) const TRIGINT: Attribute = Attribute::number("TRIGINT", 0..=MAX, MAX)
     .means("Milliseconds after which a put triggers a TRIGTYPE(FIRST) queue that is not empty.");
+const VERSION: Attribute = Attribute::text("VERSION", 8)
+    .is(Live)
+    .means("FerryMQ's version, as four numbers of two digits.");
 const QMID: Attribute = Attribute::text("QMID", 128)
     .is(Live)
     .means("Tells this queue manager from any other that has had its name.");
