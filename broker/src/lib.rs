@@ -9,7 +9,7 @@ mod queue_manager;
 mod runner;
 mod services;
 
-pub use backup::{Backup, Manifest, Restore, Restored};
+pub use backup::{Backup, Examination, Manifest, Restore, Restored, Salvaged, Whole};
 pub use directory::{create, delete, exists, list, log_file, running_process};
 pub use ferrymq_trust::issue_client;
 pub use network::Listen;

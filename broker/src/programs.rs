@@ -228,7 +228,11 @@ impl Programs {
             }
         };
         let child = Command::new(self.expand(program, server))
-            .args(words(arguments).iter().map(|word| self.expand(word, server)))
+            .args(
+                words(arguments)
+                    .iter()
+                    .map(|word| self.expand(word, server)),
+            )
             .env("FERRY_HOME", self.root.path())
             .stdin(Stdio::null())
             .stdout(output(&config.output)?)

@@ -174,10 +174,9 @@ impl ChannelTable {
 
     /// Those for a name, in the order to try them. The name has lost any leading `*`.
     pub(crate) fn candidates(&self, queue_manager: &str) -> Result<Vec<Entry>> {
-        let matching = self
-            .entries
-            .iter()
-            .filter(|entry| self.is_for_any || entry.queue_manager.trim_start_matches('*') == queue_manager);
+        let matching = self.entries.iter().filter(|entry| {
+            self.is_for_any || entry.queue_manager.trim_start_matches('*') == queue_manager
+        });
         let (mut order, mut weighted): (Vec<_>, Vec<_>) =
             matching.cloned().partition(|entry| entry.weight == 0);
         if let Some(channel) = order

@@ -51,6 +51,17 @@ pub fn audit_under_kills(
     b: &mut QueueManager,
     kills_of_each: usize,
 ) -> Caught {
+    audit_under_strikes(a, b, kills_of_each, |_| {}, QueueManager::kill)
+}
+
+/// `strike` must end the process. `prepare` comes a few hundred messages before it.
+pub fn audit_under_strikes(
+    a: &mut QueueManager,
+    b: &mut QueueManager,
+    kills_of_each: usize,
+    prepare: impl FnMut(&QueueManager),
+    strike: impl FnMut(&mut QueueManager),
+) -> Caught {
     let seed = env::var("FERRY_TEST_SEED").map_or(1, |text| text.parse().unwrap());
     println!("FERRY_TEST_SEED={seed}");
     a.lift_depth_limit("B");
@@ -64,7 +75,14 @@ pub fn audit_under_kills(
         let _finish = Finish(progress);
         scope.spawn(|| persevere(progress, async || produce(&to_a, progress, &mut puts).await));
         scope.spawn(|| persevere(progress, async || move_to_seen(&to_b, progress).await));
-        kill_repeatedly(a, b, kills_of_each, progress, StdRng::seed_from_u64(seed))
+        kill_repeatedly(
+            [a, b],
+            kills_of_each,
+            progress,
+            StdRng::seed_from_u64(seed),
+            prepare,
+            strike,
+        )
     });
 
     a.wait_until_empty("B");
@@ -90,16 +108,18 @@ pub fn audit_under_kills(
 
 /// Returns how many kills of B left A with messages in doubt.
 fn kill_repeatedly(
-    a: &mut QueueManager,
-    b: &mut QueueManager,
+    [a, b]: [&mut QueueManager; 2],
     kills_of_each: usize,
     progress: &Progress,
     mut random: StdRng,
+    mut prepare: impl FnMut(&QueueManager),
+    mut strike: impl FnMut(&mut QueueManager),
 ) -> usize {
     let mut victims = ["A", "B"].repeat(kills_of_each);
     victims.shuffle(&mut random);
     let mut kills_with_claims = 0;
     for victim in victims {
+        prepare(if victim == "A" { a } else { b });
         // Sometimes amid the backlog that the last kill left, and sometimes in the flow after it.
         let point = progress.moved.load(SeqCst) + random.random_range(1..2 * MAX_LEAD);
         wait_until("messages have moved, and more are on their way", || {
@@ -107,10 +127,10 @@ fn kill_repeatedly(
             moved >= point && progress.acknowledged.load(SeqCst) > moved
         });
         if victim == "A" {
-            a.kill();
+            strike(a);
             a.start();
         } else {
-            b.kill();
+            strike(b);
             kills_with_claims += usize::from(a.channel("A.B")["in_doubt"] != 0);
             b.start();
         }
@@ -122,7 +142,13 @@ fn kill_repeatedly(
 fn persevere(progress: &Progress, mut client: impl AsyncFnMut() -> Result<()>) {
     while !progress.finished.load(SeqCst) {
         if let Err(error) = block_on(client()) {
-            let expected = [Reason::CONNECTION_BROKEN, Reason::Q_MGR_NOT_AVAILABLE];
+            let expected = [
+                Reason::CONNECTION_BROKEN,
+                Reason::OUTCOME_UNKNOWN,
+                Reason::Q_MGR_NOT_AVAILABLE,
+                // While its disk is away.
+                Reason::Q_MGR_NAME_ERROR,
+            ];
             assert!(expected.contains(&error.reason()), "{error}");
             thread::sleep(PAUSE);
         }

@@ -5,6 +5,7 @@
 
 pub mod audit;
 mod binary;
+pub mod careless;
 pub mod cluster;
 mod command;
 pub mod kills;

@@ -68,6 +68,10 @@ impl QueueManager {
         &self.root
     }
 
+    pub fn directory(&self) -> PathBuf {
+        self.root.path().join("qmgrs").join(&self.name)
+    }
+
     pub fn port(&self) -> &Port {
         &self.port
     }

@@ -148,7 +148,7 @@ reasons! {
     2097 CONTEXT_HANDLE_ERROR "The handle to pass context from does not save context." "Open the input queue to save context.";
     2098 CONTEXT_NOT_AVAILABLE "The handle to pass context from has not got a message." "Get a message through it first; a browse saves no context.";
     2100 OBJECT_ALREADY_EXISTS "An object of that name exists." "Choose another name, or define it with REPLACE.";
-    2101 OBJECT_DAMAGED "The queue manager's stored data is damaged or incomplete." "Keep the files as they are, and restore from a backup.";
+    2101 OBJECT_DAMAGED "The queue manager's stored data is damaged or incomplete." "Keep the files as they are. Restore from a backup, or recover what is left with `ferry salvage`.";
     2102 RESOURCE_PROBLEM "The operating system refused something that the call needs." "Check the disk, the permissions and the process's limits.";
     2110 FORMAT_ERROR "The message's format cannot be converted, so it was returned as it is." "Put text with the format MQSTR.";
     2111 SOURCE_CCSID_ERROR "The message's character set is not supported, so it was returned as it is." "Convert it in the application.";

@@ -28,6 +28,7 @@ mod placing;
 mod queue;
 mod redefining;
 mod routing;
+mod rules;
 mod security;
 mod state;
 mod timers;
@@ -38,4 +39,7 @@ pub use channels::{InDoubt, InDoubtPage, Whereabouts};
 pub use client::{ClientEvent, Outcome, Sent};
 pub use engine::{Engine, Options};
 pub use io::{AgentId, Input, Now, Output, SessionId};
+pub use rules::Rule;
+#[cfg(debug_assertions)]
+pub use rules::break_rule;
 pub use security::{Caller, LoginAttempt};

@@ -190,7 +190,10 @@ impl State {
                 let Partner { name, incarnation } = &self.identity;
                 add("QMID", Kind::Text(format!("{name}_{incarnation}")));
                 let numbers = env!("CARGO_PKG_VERSION").split('.').chain(["0"]);
-                add("VERSION", Kind::Text(numbers.map(|it| format!("{it:0>2}")).collect()));
+                add(
+                    "VERSION",
+                    Kind::Text(numbers.map(|it| format!("{it:0>2}")).collect()),
+                );
             }
             _ => {}
         }

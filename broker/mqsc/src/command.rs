@@ -150,7 +150,10 @@ fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
     let displays = matches!(form.action, Action::Display(_));
     if noun.values.is_none() && matches!(form.action, Action::StartListener) {
         let text = "SYSTEM.DEFAULT.LISTENER.TCP".to_owned();
-        return Ok(Word { text, ..noun.keyword });
+        return Ok(Word {
+            text,
+            ..noun.keyword
+        });
     } else if noun.values.is_none() {
         let cause = format!("{} {} needs a name", form.verb, form.noun);
         let or_all = if displays { ", or (*) for all" } else { "" };

@@ -37,7 +37,13 @@ impl Command {
                 Ok(success)
             }
             // The name is another type's, so there is no such object to delete.
-            Err(error) if self.ignores_state && matches!(self.request, Request::Delete(_)) && error.reason() == Reason::OBJECT_WRONG_TYPE => Ok(success),
+            Err(error)
+                if self.ignores_state
+                    && matches!(self.request, Request::Delete(_))
+                    && error.reason() == Reason::OBJECT_WRONG_TYPE =>
+            {
+                Ok(success)
+            }
             Err(error) => Err(error),
         }
     }

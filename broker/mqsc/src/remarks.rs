@@ -39,7 +39,10 @@ impl Remark {
                 let outcome = outcome.replacen("With another,", "With it,", 1);
                 format!("{keyword}({value}) is only stored. {outcome}")
             }
-            _ => format!("{keyword} is only stored. {}", help.replacen("Has no", "It has no", 1)),
+            _ => format!(
+                "{keyword} is only stored. {}",
+                help.replacen("Has no", "It has no", 1)
+            ),
         };
         Some(Self {
             span: span.clone(),
@@ -52,6 +55,8 @@ impl Remark {
 /// Whether a CUSTOM holds nothing, or only a cap on expiry.
 fn is_understood(custom: &Value) -> bool {
     let text = custom.to_string().to_ascii_uppercase().replace(' ', "");
-    let cap = text.strip_prefix("CAPEXPRY(").and_then(|it| it.strip_suffix(')'));
+    let cap = text
+        .strip_prefix("CAPEXPRY(")
+        .and_then(|it| it.strip_suffix(')'));
     text.is_empty() || cap.is_some_and(|cap| cap == "NOLIMIT" || cap.parse::<u32>().is_ok())
 }

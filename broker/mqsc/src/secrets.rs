@@ -82,7 +82,8 @@ fn is_secret(word: &str) -> bool {
         let mut attributes = Kind::ALL.into_iter().flat_map(Kind::attributes);
         attributes.any(|it| it.keyword() == word)
     };
-    KEYWORDS.contains(&word) || (word.len() > 5 && suggestion(word, &*KEYWORDS).is_some() && !is_known())
+    KEYWORDS.contains(&word)
+        || (word.len() > 5 && suggestion(word, &*KEYWORDS).is_some() && !is_known())
 }
 
 #[cfg(test)]
@@ -92,9 +93,8 @@ mod tests {
     #[test]
     fn only_secrets_are_masked() {
         assert_eq!(
-            Censor::default().mask(
-                "DEF AUTHINFO(A) ldappwd ('a)''b') DESCR(x) PASSWORD(' ') KEYRPWD('open"
-            ),
+            Censor::default()
+                .mask("DEF AUTHINFO(A) ldappwd ('a)''b') DESCR(x) PASSWORD(' ') KEYRPWD('open"),
             "DEF AUTHINFO(A) ldappwd (********) DESCR(x) PASSWORD(' ') KEYRPWD(********"
         );
     }
@@ -102,10 +102,16 @@ mod tests {
     #[test]
     fn a_secret_is_masked_across_lines_and_under_a_misspelt_keyword() {
         for (lines, shown) in [
-            (["LDAPPWD( +", " 'secret') DESCR(x)"], "LDAPPWD( +********) DESCR(x)"),
+            (
+                ["LDAPPWD( +", " 'secret') DESCR(x)"],
+                "LDAPPWD( +********) DESCR(x)",
+            ),
             (["LDAPPWD('sec+", "ret')"], "LDAPPWD(********+********)"),
             (["LDAPPWD +", "('secret')"], "LDAPPWD +(********)"),
-            (["ldappwdd('secret') +", "SSLKEYR('x')"], "ldappwdd(********) +SSLKEYR('x')"),
+            (
+                ["ldappwdd('secret') +", "SSLKEYR('x')"],
+                "ldappwdd(********) +SSLKEYR('x')",
+            ),
         ] {
             let mut censor = Censor::default();
             assert_eq!(lines.map(|line| censor.mask(line)).concat(), shown);

@@ -5,14 +5,13 @@ use std::fmt;
 use ferrymq_proto::{Channel, Error, Reason};
 
 use crate::{
-    Inserts, Line, Statement,
+    Censor, Inserts, Line, Statement,
     command::{self, Command, Parsed, Request},
     execute::{self, Admin},
     fault::Fault,
     help,
     messages::{self, printable},
     security::SecurityRequest,
-    Censor,
 };
 
 /// A syntax error repeats at most this much of the command.
@@ -216,7 +215,8 @@ impl Session {
 
     fn syntax_error(&mut self, statement: &Statement, fault: Fault) -> Outcome {
         self.syntax_errors += 1;
-        let segment = Censor::default().mask(statement.text.get(..fault.span.end).unwrap_or_default());
+        let segment =
+            Censor::default().mask(statement.text.get(..fault.span.end).unwrap_or_default());
         let start = segment.char_indices().nth_back(MAX_SEGMENT_CHARS);
         let segment = printable(&segment[start.map_or(0, |(start, _)| start)..]);
         let failure = self.failure(FailureKind::Syntax, statement, fault);

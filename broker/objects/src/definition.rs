@@ -129,8 +129,11 @@ impl Definition {
         Kind::ClusterSender.check_name(&receiver.name)?;
         let mut sender = Self::with_defaults(Kind::ClusterSender, &receiver.name);
         for (keyword, wire) in &receiver.attributes {
-            if let Ok((attribute, value)) = sender.decode(keyword, wire)
-                && let Ok(value) = attribute.accept(&value)
+            if let Some(attribute) = sender
+                .kind
+                .attribute(keyword)
+                .filter(|it| !it.is_read_only())
+                && let Some(Ok(value)) = Value::from_wire(wire).map(|it| attribute.accept(&it))
             {
                 sender.values.insert(attribute.keyword(), value);
             }

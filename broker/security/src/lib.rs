@@ -17,8 +17,8 @@ pub use principal::{Principal, Standing};
 pub use profile::Profile;
 pub use rights::Rights;
 pub use rule::{
-    ADMINISTRATOR_UNITS, PRIVILEGED_USERS, check_rule, default_rules, entries_blocking, names_a_host, rule_command, rule_keyword,
-    rule_settings,
+    ADMINISTRATOR_UNITS, PRIVILEGED_USERS, check_rule, default_rules, entries_blocking,
+    names_a_host, rule_command, rule_keyword, rule_settings,
 };
 pub use rules::{Call, Rules, Verdict};
 pub use users::{PRIVILEGED_GROUP, Users, check_name};

@@ -82,7 +82,8 @@ pub(crate) fn is_list(rule: &ChannelRule) -> bool {
 
 /// The entries of a BLOCKADDR rule that match.
 pub fn entries_blocking(rule: &ChannelRule, address: IpAddr) -> Vec<String> {
-    let matches = |entry: &&String| AddressPattern::parse(entry).is_ok_and(|it| it.may_match(address));
+    let matches =
+        |entry: &&String| AddressPattern::parse(entry).is_ok_and(|it| it.may_match(address));
     rule.blocked.iter().filter(matches).cloned().collect()
 }
 

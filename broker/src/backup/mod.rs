@@ -6,6 +6,7 @@
 mod copying;
 mod manifest;
 mod restoring;
+mod salvaging;
 mod taking;
 
 use std::{fs, path::Path};
@@ -16,6 +17,7 @@ use ferrymq_store::StoreReader;
 pub use self::{
     manifest::Manifest,
     restoring::{Restore, Restored},
+    salvaging::{Examination, Salvaged, Whole},
     taking::Backup,
 };
 use crate::directory::{self, Draft, TLS_DIRECTORY};

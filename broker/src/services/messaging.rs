@@ -9,25 +9,23 @@ use std::{
     task::{Context, Poll},
 };
 
-use bytes::{Buf, Bytes};
 use ferrymq_engine::Caller;
 use ferrymq_proto::{
-    Error, MAX_FRAME_BYTES, Reason,
-    v1::{ServerFrame, messaging_server::SERVICE_NAME},
+    Error, Reason,
+    v1::{ClientFrame, ServerFrame, messaging_server::SERVICE_NAME},
 };
 use tokio::sync::mpsc;
 use tokio_stream::Stream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{
-    Code, Request, Response, Status, Streaming,
+    Request, Response, Status, Streaming,
     body::Body,
-    codec::{BufferSettings, Codec, DecodeBuf, Decoder},
     codegen::{BoxFuture, Service, http},
     server::{Grpc, NamedService},
 };
-use tonic_prost::ProstEncoder;
+use tonic_prost::ProstCodec;
 
-use super::requests;
+use super::{frames::Frames, requests};
 use crate::runner::{ClientItem, ClientSession, EngineHandle};
 
 const SESSION_PATH: &str = "/ferrymq.v1.Messaging/Session";
@@ -56,22 +54,19 @@ struct Outgoing {
     _reader: AbortOnDropHandle<()>,
 }
 
-struct UndecodedFrames;
-
 impl MessagingService {
     pub fn new(engine: EngineHandle) -> Self {
         Self { engine }
     }
 
-    fn connect(&self, mut request: Request<Streaming<Bytes>>) -> Result<Outgoing, Error> {
-        let caller = request.extensions_mut().remove::<Caller>();
+    fn connect(&self, caller: Option<Caller>, body: Body) -> Result<Outgoing, Error> {
         let caller = caller
             .ok_or_else(|| Error::new(Reason::NOT_AUTHORIZED, "the caller is not identified"))?;
         let (session, items) = self.engine.connect_client(caller)?;
         let session = Arc::new(session);
         let reading = session.clone();
         let reader = tokio::spawn(async move {
-            let outcome = forward_requests(request.into_inner(), &reading).await;
+            let outcome = forward_requests(Frames::new(body), &reading).await;
             reading.end(outcome.err()).await;
         });
         Ok(Outgoing {
@@ -84,36 +79,18 @@ impl MessagingService {
     }
 }
 
-async fn forward_requests(
-    mut frames: Streaming<Bytes>,
-    session: &ClientSession,
-) -> Result<(), Error> {
-    while let Some(mut frame) = frames
-        .message()
-        .await
-        .map_err(|status| unreadable(&status))?
-    {
+async fn forward_requests(mut frames: Frames, session: &ClientSession) -> Result<(), Error> {
+    while let Some((mut frame, share)) = frames.next().await? {
         while !frame.is_empty() {
             let (requests, bytes) = requests::next_group(&mut frame)?;
             if !requests.is_empty() {
-                session.submit(requests, bytes).await;
+                share
+                    .unless_too_slow(session.submit(requests, bytes))
+                    .await?;
             }
         }
     }
     Ok(())
-}
-
-fn unreadable(status: &Status) -> Error {
-    match status.code() {
-        Code::OutOfRange => Error::new(
-            Reason::DATA_LENGTH_ERROR,
-            format!("a frame is longer than {MAX_FRAME_BYTES} bytes"),
-        ),
-        _ => Error::new(
-            Reason::CONNECTION_BROKEN,
-            format!("the client's stream broke ({})", status.message()),
-        ),
-    }
 }
 
 impl Stream for Outgoing {
@@ -177,42 +154,21 @@ impl Service<http::Request<Body>> for MessagingService {
             if request.uri().path() != SESSION_PATH {
                 return Ok(Status::unimplemented("this version has no such method").into_http());
             }
-            let session = tower::service_fn(move |request| {
+            // tonic only encodes. It would buffer each frame before anything could count it.
+            let (mut parts, mut body) = request.into_parts();
+            let caller = parts.extensions.remove::<Caller>();
+            let session = tower::service_fn(move |_: Request<Streaming<ClientFrame>>| {
+                let outgoing = service.connect(caller.clone(), std::mem::take(&mut body));
                 std::future::ready(
-                    service
-                        .connect(request)
+                    outgoing
                         .map(Response::new)
                         .map_err(|error| error.to_status()),
                 )
             });
-            Ok(Grpc::new(UndecodedFrames)
-                .max_decoding_message_size(MAX_FRAME_BYTES)
+            let request = http::Request::from_parts(parts, Body::empty());
+            Ok(Grpc::new(ProstCodec::default())
                 .streaming(session, request)
                 .await)
         })
-    }
-}
-
-impl Codec for UndecodedFrames {
-    type Encode = ServerFrame;
-    type Decode = Bytes;
-    type Encoder = ProstEncoder<ServerFrame>;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self::Encoder {
-        ProstEncoder::new(BufferSettings::default())
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Decoder for UndecodedFrames {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, frame: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(frame.copy_to_bytes(frame.remaining())))
     }
 }

@@ -5,6 +5,7 @@ mod arrivals;
 mod audit;
 mod connection;
 mod dialling;
+mod frames;
 mod gate;
 mod guarded;
 mod messaging;

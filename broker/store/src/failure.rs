@@ -18,6 +18,12 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// RocksDB does not say in which.
+    pub fn is_in_a_blob(&self) -> bool {
+        matches!(self, Self::Database(error)
+            if error.kind() == ErrorKind::Corruption && error.as_ref().to_ascii_lowercase().contains("blob"))
+    }
+
     pub fn at(self, path: &Path) -> Error {
         let path = path.display();
         let (reason, detail) = match self {

@@ -8,6 +8,7 @@ pub const RECORD_PREFIX: u8 = b'R';
 pub const PAGE_PREFIX: u8 = b'P';
 pub const DESCRIPTORS_PREFIX: u8 = b'D';
 pub const BODIES_PREFIX: u8 = b'B';
+pub const LINK_PREFIX: u8 = b'W';
 
 pub type Key = [u8; 17];
 

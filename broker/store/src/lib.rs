@@ -1,8 +1,12 @@
 //! The commit stream, kept in RocksDB. `docs/store.md` describes the format and its guarantees.
 
+mod blobs;
+mod chain;
+mod check;
 mod database;
 mod edit;
 mod failure;
+mod files;
 mod key;
 mod opening;
 mod page;
@@ -11,14 +15,18 @@ mod reclaim;
 mod record;
 mod reserve;
 mod run;
+mod salvage;
 mod snapshot;
 mod witness;
+mod wreck;
 mod writer;
 
+pub use check::check;
 pub use opening::{create, open};
 pub use reader::StoreReader;
 pub use reserve::spare_bytes;
-pub use snapshot::{restore_snapshot, verify_snapshot};
+pub use salvage::{Counts, Salvage, salvage};
+pub use snapshot::{mark_restored, restore_snapshot, verify_snapshot};
 pub use writer::StoreWriter;
 
 /// Generated from `store.proto`.

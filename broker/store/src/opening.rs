@@ -11,9 +11,12 @@ use ferrymq_proto::Error;
 use rocksdb::{DB, Options, WriteBatch};
 
 use crate::{
-    StoreReader, StoreWriter, database,
+    StoreReader, StoreWriter,
+    chain::Chain,
+    database,
     edit::{Edits, Pages},
     failure::Failure,
+    files,
     key::{self, PageId},
     page::Page,
     record,
@@ -43,6 +46,7 @@ pub fn create(directory: &Path, records: Vec<Record>) -> Result<(), Error> {
         let mut batch = WriteBatch::default();
         batch.put(key::FORMAT, FORMAT_VERSION.to_be_bytes());
         batch.put(key::POSITION, StreamPosition::default().0.to_be_bytes());
+        Chain::begin(&mut batch);
         for record in &records {
             batch.put(record::key(&record.key()), record::encode(record));
         }
@@ -60,34 +64,45 @@ pub fn create(directory: &Path, records: Vec<Record>) -> Result<(), Error> {
 /// creates a store, and leaves a damaged one as it found it. It can be called again once the
 /// writer and every reader are dropped.
 pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), Error> {
-    let [path, witness_path, reserve_path] =
-        [DATABASE, WITNESS, RESERVE].map(|name| directory.join(name));
-    let in_store = |failure: Failure| failure.at(&path);
-
-    // Asked to open a directory that is missing, the rocksdb crate would make it.
-    let current = path.join("CURRENT");
-    let disk = Disk::of(&current).map_err(|error| Failure::File(error).at(&current))?;
-    let options = database::options(disk.total_bytes);
-
+    let [path, reserve_path] = [DATABASE, RESERVE].map(|name| directory.join(name));
+    let in_store = |failure: Failure| files::blame(failure, &path);
     // A writable open would flush a shortened recovery, and delete the log that has the rest.
-    let position = open_read_only(&path, &options)
-        .and_then(|database| read_position(&database))
-        .map_err(in_store)?;
-    let mut witness = Witness::open(&witness_path).map_err(|failure| failure.at(&witness_path))?;
-    check_nothing_lost(&path, position, &witness).map_err(in_store)?;
+    let (read_only, mut witness, disk) = open_witnessed(directory)?;
+    drop(read_only);
+    let options = database::options(disk.total_bytes);
 
     let reserve = Reserve::open(&reserve_path, &disk)
         .map_err(|error| Failure::File(error).at(&reserve_path))?;
     let (database, pages, recovered) = recover(&path, &options).map_err(in_store)?;
-    check_nothing_lost(&path, recovered.position, &witness).map_err(in_store)?;
+    check_nothing_lost(recovered.position, &witness).map_err(in_store)?;
+    let chain = Chain::read(&database).map_err(in_store)?;
     witness.record(recovered.position)?;
 
     let database = Arc::new(database);
-    let reader = StoreReader {
-        database: database.clone(),
-    };
-    let writer = StoreWriter::new(database, witness, reserve, recovered.position, pages);
+    let reader = StoreReader::new(database.clone());
+    let writer = StoreWriter::new(
+        database,
+        (witness, chain),
+        reserve,
+        recovered.position,
+        pages,
+    );
     Ok((writer, reader, recovered))
+}
+
+/// Opens it read-only, if it has every write that was acknowledged.
+pub fn open_witnessed(directory: &Path) -> Result<(DB, Witness, Disk), Error> {
+    let [path, witness_path] = [DATABASE, WITNESS].map(|name| directory.join(name));
+    let in_store = |failure: Failure| files::blame(failure, &path);
+    // Asked to open a directory that is missing, the rocksdb crate would make it.
+    let current = path.join("CURRENT");
+    let disk = Disk::of(&current).map_err(|error| Failure::File(error).at(&current))?;
+    let database = open_read_only(&path, &database::options(disk.total_bytes)).map_err(in_store)?;
+    let witness = Witness::open(&witness_path).map_err(|failure| failure.at(&witness_path))?;
+    read_position(&database)
+        .and_then(|position| check_nothing_lost(position, &witness))
+        .map_err(in_store)?;
+    Ok((database, witness, disk))
 }
 
 /// Checks the store's format and files, without changing it.
@@ -100,6 +115,7 @@ pub fn open_read_only(path: &Path, options: &Options) -> Result<DB, Failure> {
         )));
     }
     check_files(&database)?;
+    Chain::read(&database)?;
     Ok(database)
 }
 
@@ -137,27 +153,14 @@ fn check_length(directory: &Path, name: &str, at_least: u64) -> Result<(), Failu
     Ok(())
 }
 
-fn check_nothing_lost(
-    path: &Path,
-    found: StreamPosition,
-    witness: &Witness,
-) -> Result<(), Failure> {
+fn check_nothing_lost(found: StreamPosition, witness: &Witness) -> Result<(), Failure> {
     let (found, witnessed) = (found.0, witness.position().0);
     if found >= witnessed {
         return Ok(());
     }
-    let mut logs: Vec<String> = fs::read_dir(path)?
-        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
-        .filter(|name| name.ends_with(".log"))
-        .collect();
-    logs.sort();
-    let culprit = match logs.as_slice() {
-        [] => "its log file is missing".to_owned(),
-        logs => format!("its log ({}) is incomplete or unreadable", logs.join(", ")),
-    };
     Err(Failure::Damaged(format!(
-        "{culprit}, so it ends at commit {found}, and commits {} to {witnessed}, which the file \
-         {WITNESS} shows were durable, would be lost",
+        "it ends at commit {found}, and commits {} to {witnessed}, which the file {WITNESS} shows \
+         were durable, would be lost",
         found + 1,
     )))
 }
@@ -166,18 +169,7 @@ fn check_nothing_lost(
 /// copies all that it replays into new, synced files, so what is read here is durable.
 fn recover(path: &Path, options: &Options) -> Result<(DB, Pages, Recovered), Failure> {
     let database = DB::open(options, path)?;
-    let mut records = Vec::new();
-    database::scan(&database, key::RECORD_PREFIX, |key, value| {
-        records.push(record::decode(key, value)?);
-        Ok(())
-    })?;
-    let mut pages = Pages::new();
-    database::scan(&database, key::PAGE_PREFIX, |key, value| {
-        let id = PageId::from_key(key)
-            .ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
-        pages.insert(id, Page::decode(value)?);
-        Ok(())
-    })?;
+    let (records, mut pages) = read_contents(&database)?;
     drop_unpublished(&database, &mut pages)?;
     let recovered = Recovered {
         position: read_position(&database)?,
@@ -185,6 +177,22 @@ fn recover(path: &Path, options: &Options) -> Result<(DB, Pages, Recovered), Fai
         pages: pages.iter().map(|(&id, page)| page.summary(id)).collect(),
     };
     Ok((database, pages, recovered))
+}
+
+pub fn read_contents(database: &DB) -> Result<(Vec<Record>, Pages), Failure> {
+    let mut records = Vec::new();
+    database::scan(database, key::RECORD_PREFIX, |key, value| {
+        records.push(record::decode(key, value)?);
+        Ok(())
+    })?;
+    let mut pages = Pages::new();
+    database::scan(database, key::PAGE_PREFIX, |key, value| {
+        let id = PageId::from_key(key)
+            .ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
+        pages.insert(id, Page::decode(value)?);
+        Ok(())
+    })?;
+    Ok((records, pages))
 }
 
 fn drop_unpublished(database: &DB, pages: &mut Pages) -> Result<(), Failure> {
@@ -208,6 +216,6 @@ fn drop_unpublished(database: &DB, pages: &mut Pages) -> Result<(), Failure> {
     Ok(())
 }
 
-fn read_position(database: &DB) -> Result<StreamPosition, Failure> {
+pub fn read_position(database: &DB) -> Result<StreamPosition, Failure> {
     database::read_number(database, key::POSITION, "stream position").map(StreamPosition)
 }

@@ -37,6 +37,15 @@ pub struct StoredRun<'a> {
     pub start: usize,
 }
 
+/// A run's two values.
+pub struct Unpacking<'a> {
+    pub page: PageId,
+    pub start: usize,
+    pub descriptors: &'a [u8],
+    /// With `None`, bodies are left empty.
+    pub bodies: Option<&'a [u8]>,
+}
+
 /// A [`Heading`] read without its descriptor, which is most of the work of decoding it.
 #[derive(prost::Message)]
 struct Outline {
@@ -104,24 +113,49 @@ pub fn delete(batch: &mut WriteBatch, page: PageId, start: usize) {
 }
 
 impl StoredRun<'_> {
-    /// Gives `take` the wanted messages from the run's start to just before `end`, until it breaks.
+    /// See [`Unpacking::read`].
     pub fn read(
         &self,
         wanted: Slots,
         end: usize,
         part: LoadPart,
-        mut take: impl FnMut(Loaded) -> ControlFlow<()>,
+        take: impl FnMut(Loaded) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, Failure> {
-        let Some(last) = wanted.last_up_to(end.min(PAGE_SLOTS) - 1) else {
+        if wanted.last_up_to(end.min(PAGE_SLOTS) - 1).is_none() {
             return Ok(ControlFlow::Continue(()));
-        };
+        }
         let descriptors = self.value(self.page.descriptors_key(self.start))?;
         let bodies = match part {
             LoadPart::Whole => Some(self.value(self.page.bodies_key(self.start))?),
             LoadPart::Descriptors => None,
         };
-        let mut descriptors = &*descriptors;
-        let mut bodies = bodies.as_deref();
+        let unpacking = Unpacking {
+            page: self.page,
+            start: self.start,
+            descriptors: &descriptors,
+            bodies: bodies.as_deref(),
+        };
+        unpacking.read(wanted, end, take)
+    }
+
+    fn value(&self, key: Key) -> Result<rocksdb::DBPinnableSlice<'_>, Failure> {
+        let value = self.database.get_pinned_opt(key, self.options)?;
+        value.ok_or_else(|| damaged(self.page, self.start, "missing"))
+    }
+}
+
+impl Unpacking<'_> {
+    /// Gives `take` the wanted messages from the run's start to just before `end`, until it breaks.
+    pub fn read(
+        &self,
+        wanted: Slots,
+        end: usize,
+        mut take: impl FnMut(Loaded) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Failure> {
+        let Some(last) = wanted.last_up_to(end.min(PAGE_SLOTS) - 1) else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        let (mut descriptors, mut bodies) = (self.descriptors, self.bodies);
         let mut transit = None;
         for slot in self.start..=last {
             let heading = match wanted.contains(slot) {
@@ -133,7 +167,7 @@ impl StoredRun<'_> {
                 Some(bodies) => bodies.split_off(..body_length),
                 None => Some(&[][..]),
             };
-            let body = body.ok_or_else(|| self.damaged("cut short"))?;
+            let body = body.ok_or_else(|| damaged(self.page, self.start, "cut short"))?;
             transit = next_transit(heading.route, transit)?;
             if !wanted.contains(slot) {
                 continue;
@@ -156,19 +190,14 @@ impl StoredRun<'_> {
         }
         Ok(ControlFlow::Continue(()))
     }
+}
 
-    fn value(&self, key: Key) -> Result<rocksdb::DBPinnableSlice<'_>, Failure> {
-        let value = self.database.get_pinned_opt(key, self.options)?;
-        value.ok_or_else(|| self.damaged("missing"))
-    }
-
-    fn damaged(&self, how: &str) -> Failure {
-        Failure::Damaged(format!(
-            "the messages from place {:#x} of the queue with id {} are {how}",
-            self.page.number.place(self.start).0,
-            self.page.queue.0,
-        ))
-    }
+fn damaged(page: PageId, start: usize, how: &str) -> Failure {
+    Failure::Damaged(format!(
+        "the messages from place {:#x} of the queue with id {} are {how}",
+        page.number.place(start).0,
+        page.queue.0,
+    ))
 }
 
 fn heading(entry: &Entry, previous: Option<&Arc<Transit>>) -> Heading {

@@ -70,6 +70,11 @@ pub fn verify_snapshot(directory: &Path) -> Result<Partner, Error> {
 pub fn restore_snapshot(directory: &Path, at: Timestamp) -> Result<(), Error> {
     let witness = directory.join(WITNESS);
     Witness::create(&witness).map_err(|error| Failure::File(error).at(&witness))?;
+    mark_restored(directory, Vec::new(), at)
+}
+
+/// Adds `records` to a store, and notes that it has gone back in time.
+pub fn mark_restored(directory: &Path, records: Vec<Record>, at: Timestamp) -> Result<(), Error> {
     let (mut writer, _, recovered) = opening::open(directory)?;
     let set = |record| Change::RecordSet(Box::new(record));
     // A RESET or an invitation works once, and may have been used since the snapshot.
@@ -84,8 +89,16 @@ pub fn restore_snapshot(directory: &Path, at: Timestamp) -> Result<(), Error> {
         Record::Invitation { .. } => Some(Change::RecordDeleted(record.key())),
         _ => None,
     };
-    let withdrawn = recovered.records.into_iter().filter_map(withdraw);
-    let changes = withdrawn.chain([set(Record::Restored { at })]);
+    let withdrawn = recovered
+        .records
+        .into_iter()
+        .chain(records.clone())
+        .filter_map(withdraw);
+    let changes = records
+        .into_iter()
+        .map(set)
+        .chain(withdrawn)
+        .chain([set(Record::Restored { at })]);
     writer.write(&[Commit {
         position: recovered.position.next(),
         changes: changes.collect(),

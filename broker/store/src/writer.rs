@@ -6,6 +6,7 @@ use rocksdb::{DB, WriteBatch};
 use rustc_hash::FxHashSet;
 
 use crate::{
+    chain::Chain,
     database,
     edit::{Edits, Pages},
     failure::Failure,
@@ -24,6 +25,7 @@ const BATCH_BYTES: usize = 32 << 20;
 pub struct StoreWriter {
     database: Arc<DB>,
     witness: Witness,
+    chain: Chain,
     reserve: Reserve,
     reclaimer: Reclaimer,
     position: StreamPosition,
@@ -45,7 +47,7 @@ impl StoreWriter {
 
     pub(crate) fn new(
         database: Arc<DB>,
-        witness: Witness,
+        (witness, chain): (Witness, Chain),
         reserve: Reserve,
         position: StreamPosition,
         pages: Pages,
@@ -55,6 +57,7 @@ impl StoreWriter {
             reclaimer: Reclaimer::new(database.clone(), live_bytes),
             database,
             witness,
+            chain,
             reserve,
             position,
             pages,
@@ -111,6 +114,7 @@ impl StoreWriter {
         let turnover = edits.finish(&self.database, &mut self.packer, &mut batch)?;
         self.position = position;
         batch.put(key::POSITION, position.0.to_be_bytes());
+        self.chain.extend(&mut batch, position);
         self.reserve.count_written(batch.size_in_bytes() as u64);
         self.reclaimer.count(turnover);
         database::write_synced(&self.database, batch)

@@ -119,7 +119,7 @@ fn run(seed: u64) {
     };
     store.writer.write(&[last]).unwrap();
     drop(store);
-    assert_eq!(support::keys(directory.path()), [b"F", b"S"]);
+    assert_eq!(support::prefixes(directory.path()), b"FSW");
 }
 
 fn assert_same_recovery(mut real: Recovered, model: Recovered) {

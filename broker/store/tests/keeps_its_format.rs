@@ -21,7 +21,7 @@ fn keys_and_values_are_as_documented() {
     Store::open(&directory).commit(puts(513..515, 2));
     assert!(!draft.exists());
 
-    let expected: [(&[u8], &[u8]); 6] = [
+    let expected: [(&[u8], &[u8]); 7] = [
         (
             b"B\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\x02\x01",
             b"\x01\x01\x02\x02",
@@ -38,6 +38,7 @@ fn keys_and_values_are_as_documented() {
         ),
         (b"R\x01", b"\x0a\x15\x0a\x01A\x12\x100123456789abcdef"),
         (b"S", b"\0\0\0\0\0\0\0\x01"),
+        (b"W\0\0\0\0\0\0\0\x01", b"\0\0\0\0\0\0\0\x01"),
     ];
     let expected = expected.map(|(key, value)| (key.to_vec(), value.to_vec()));
     assert_eq!(support::contents(&directory), expected);

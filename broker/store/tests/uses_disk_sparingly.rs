@@ -35,11 +35,7 @@ fn messages_that_come_and_go_in_one_write_are_never_written() {
 fn messages_of_one_write_share_two_keys() {
     let directory = support::new_directory();
     Store::open(directory.path()).commit(puts(0..500, 256));
-    let prefixes: Vec<u8> = support::keys(directory.path())
-        .iter()
-        .map(|key| key[0])
-        .collect();
-    assert_eq!(prefixes, b"BDFPS");
+    assert_eq!(support::prefixes(directory.path()), b"BDFPSW");
 }
 
 #[test]
@@ -97,5 +93,5 @@ fn space_comes_back_while_idle_though_a_few_messages_stay() {
 
     store.commit([Change::QueueEmptied { queue: QUEUE }]);
     drop(store);
-    assert_eq!(support::keys(root), [b"F", b"S"]);
+    assert_eq!(support::prefixes(root), b"FSW");
 }

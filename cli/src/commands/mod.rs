@@ -1,6 +1,7 @@
 mod backup;
 mod browse;
 mod ccdt;
+mod check;
 mod cluster;
 mod create;
 mod delete;
@@ -18,6 +19,7 @@ mod reason;
 mod restore;
 mod route;
 mod run;
+mod salvage;
 mod shell;
 mod start;
 mod status;
@@ -49,6 +51,10 @@ pub enum Command {
     Backup(backup::Args),
     /// Replace or recreate a stopped queue manager from a backup
     Restore(restore::Args),
+    /// Verify every message and record of a stopped queue manager
+    Check(check::Args),
+    /// Replace a damaged store with what can be read of it
+    Salvage(salvage::Args),
     /// Show queues, channels and backlogs; exit 0 only if it is serving
     Status(status::Args),
     /// Show a queue manager's clusters: members, reachability and backlogs
@@ -94,6 +100,8 @@ impl Command {
             Self::Delete(args) => delete::run(args),
             Self::Backup(args) => backup::run(args).await,
             Self::Restore(args) => restore::run(args).await,
+            Self::Check(args) => check::run(args),
+            Self::Salvage(args) => salvage::run(args),
             Self::Status(args) => status::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,

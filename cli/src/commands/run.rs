@@ -6,8 +6,7 @@ use rustix::process::{Resource, Signal, getrlimit, setrlimit, setsid};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    create,
-    ini::Ini,
+    create, ini,
     mqsc::{self, StartUpScript},
 };
 use crate::signals::EndSignals;
@@ -61,7 +60,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let settings = args.settings;
     let name = &settings.queue_manager.name;
     let root = DataRoot::from_env()?;
-    let ini = settings.ini.as_deref().map(Ini::load).transpose()?;
+    let ini = settings.ini.as_deref().map(ini::load).transpose()?;
     let mut scripts = Vec::new();
     for file in &settings.mqsc {
         scripts.push(
@@ -80,7 +79,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let queue_manager = QueueManager::open(&root, name, options).await?;
     let applying = async {
         if let Some(ini) = &ini {
-            ini.apply(queue_manager.admin_channel().await?).await?;
+            ini::apply(ini, queue_manager.admin_channel().await?).await?;
         }
         for script in &scripts {
             script

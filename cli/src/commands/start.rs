@@ -12,7 +12,7 @@ use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
 use tokio::{process::Command, time::sleep};
 
 use super::{
-    ini::Ini,
+    ini,
     mqsc::{self, StartUpScript},
     run::Settings,
 };
@@ -43,7 +43,7 @@ pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitC
     // A pipe can be read only once, which is left to the queue manager.
     let is_no_pipe = |file: &&PathBuf| !file.metadata().is_ok_and(|it| it.file_type().is_fifo());
     if settings.ini.iter().all(|file| is_no_pipe(&file)) {
-        let ini = settings.ini.as_deref().map(Ini::load).transpose()?;
+        let ini = settings.ini.as_deref().map(ini::load).transpose()?;
         let inserts = mqsc::inserts(name, ini.into_iter().flat_map(|ini| ini.inserts));
         for file in settings.mqsc.iter().filter(is_no_pipe) {
             StartUpScript::load(file, inserts.clone()).await?;

@@ -80,9 +80,10 @@ impl Tls {
             Some((certificate, key)) => builder
                 .with_client_auth_cert(read_certificates(certificate)?, read_key(key)?)
                 .map_err(|fault| match fault {
-                    rustls::Error::InvalidCertificate(_) => {
-                        unusable(certificate, "it is not a valid X.509 certificate of version 3")
-                    }
+                    rustls::Error::InvalidCertificate(_) => unusable(
+                        certificate,
+                        "it is not a valid X.509 certificate of version 3",
+                    ),
                     _ => unusable(key, fault),
                 })?,
             None => builder.with_no_client_auth(),

@@ -24,7 +24,10 @@ fn a_connection_is_found_by_its_handle_and_stopped_with_its_work_backed_out() {
             a.mqsc("DISPLAY QSTATUS(Q) TYPE(HANDLE) OPENTYPE(INPUT) PID APPLTYPE"),
             &[&format!("PID({})", std::process::id()), "APPLTYPE( )"],
         );
-        a.mqsc_fails("DISPLAY QSTATUS(Q) TYPE(HANDLE) OPENTYPE(OUTPUT)", &["meets the condition"]);
+        a.mqsc_fails(
+            "DISPLAY QSTATUS(Q) TYPE(HANDLE) OPENTYPE(OUTPUT)",
+            &["meets the condition"],
+        );
         let handles = a.mqsc("DISPLAY CONN(*) TYPE(HANDLE) WHERE(OBJNAME EQ DOOR) ALL");
         assert_has(
             &handles,

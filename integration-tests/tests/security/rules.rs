@@ -169,9 +169,14 @@ fn advice_unblocks_no_other_user_and_the_default_channel_heeds_the_general_list(
                  SSLPEER('CN=admin,OU=FerryMQ administrator') SSLCERTI('OU=FerryMQ data root')";
     assert_has(a.mqsc(check), &["*MQADMIN"]);
 
-    a.mqsc("SET CHLAUTH(APP) TYPE(USERMAP) CLNTUSER('alice') USERSRC(CHANNEL)
-            SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('10.*','127.*')");
-    follow(&a, &alice.is_refused(BLOCKED, &["ADDRLIST('127.*') ACTION(REMOVE)"]));
+    a.mqsc(
+        "SET CHLAUTH(APP) TYPE(USERMAP) CLNTUSER('alice') USERSRC(CHANNEL)
+            SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('10.*','127.*')",
+    );
+    follow(
+        &a,
+        &alice.is_refused(BLOCKED, &["ADDRLIST('127.*') ACTION(REMOVE)"]),
+    );
     assert_eq!(alice.identity(), "alice");
 }
 

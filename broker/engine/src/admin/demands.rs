@@ -66,11 +66,15 @@ impl Engine {
                 .demand_administrator(principal, "say which programs run");
         }
         let own = self.catalog().find(ObjectType::Qmgr, "").ok();
-        let revocation_list = own.and_then(|it| it.value("SSLCRLNL")).map(ToString::to_string);
+        let revocation_list = own
+            .and_then(|it| it.value("SSLCRLNL"))
+            .map(ToString::to_string);
         if object_type == ObjectType::Authinfo
             || (object_type == ObjectType::Namelist && revocation_list.as_ref() == Some(name))
         {
-            return self.state.demand_administrator(principal, "say how callers are checked");
+            return self
+                .state
+                .demand_administrator(principal, "say how callers are checked");
         }
         let before = self
             .catalog()

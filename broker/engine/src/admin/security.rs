@@ -8,7 +8,9 @@ use ferrymq_proto::{
     link::KeyId,
     v1::{self, ChannelRuleAction, UserSource},
 };
-use ferrymq_security::{ADMINISTRATOR_UNITS, Call, PRIVILEGED_GROUP, Principal, Rights, Standing, check_authority};
+use ferrymq_security::{
+    ADMINISTRATOR_UNITS, Call, PRIVILEGED_GROUP, Principal, Rights, Standing, check_authority,
+};
 
 use crate::{Caller, Engine};
 
@@ -66,7 +68,10 @@ impl Engine {
             .ok()
             .and_then(|it| it.guard().user);
         let units = [call.subject, call.issuer].map(|name| name.only("OU").unwrap_or_default());
-        let owner = call.subject.only("CN").filter(|_| units == ADMINISTRATOR_UNITS);
+        let owner = call
+            .subject
+            .only("CN")
+            .filter(|_| units == ADMINISTRATOR_UNITS);
         // With that certificate, CLNTUSER may be only its own name.
         let named = |user: &&str| owner != Some(user);
         let user = verdict
@@ -79,9 +84,16 @@ impl Engine {
             .or(owner.map(|name| Principal::new(Standing::Owner, name)));
         let listed = principal
             .filter(|_| verdict.refusal().is_none() && call.queue_manager.is_none())
-            .map(|it| self.state.judge_user(call.channel, &it, self.state.is_administrator(&it)))
+            .map(|it| {
+                self.state
+                    .judge_user(call.channel, &it, self.state.is_administrator(&it))
+            })
             .unwrap_or_default();
-        let rule = listed.refusal().or(verdict.rule).or(verdict.warning).or(listed.warning);
+        let rule = listed
+            .refusal()
+            .or(verdict.rule)
+            .or(verdict.warning)
+            .or(listed.warning);
         Ok(v1::CheckChannelRulesResponse {
             rule: rule.cloned(),
             disabled: !self.state.definitions.queue_manager().checks_channel_rules,

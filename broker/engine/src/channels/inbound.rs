@@ -13,7 +13,7 @@ use ferrymq_proto::{
 
 use super::Traffic;
 use crate::{
-    Output, SessionId,
+    Output, Rule, SessionId,
     cluster::{LOOKUP_TIME, is_for_repository},
     journal::AT_ONCE,
     placing::{Arrival, Disposal, Undeliverable},
@@ -175,7 +175,7 @@ impl Inbound {
         }
         traffic.count_undeliverable(&self.link.channel, undeliverable);
         if self.position != before {
-            after = self.record_position(state);
+            after = Rule::SyncBeforeConfirming.waits_for(self.record_position(state));
         }
         if placed > 0 {
             self.placed += placed;

@@ -15,7 +15,7 @@ use super::{
     pacing::Pacing,
 };
 use crate::{
-    Output, SessionId,
+    Output, Rule, SessionId,
     client::conversion::convert_message,
     cluster::is_for_repository,
     journal::AT_ONCE,
@@ -122,7 +122,8 @@ impl Outbound {
             traffic.count(unclaimed, claim.messages.is_empty().into(), state.now.wall);
             let mut after = state.queues[self.queue].depends_on;
             if !claim.messages.is_empty() {
-                after = claims.open(&mut state.queues, link, claim);
+                let claimed = claims.open(&mut state.queues, link, claim);
+                after = Rule::SyncClaimBeforeSending.waits_for(claimed);
                 self.pacing
                     .iter_mut()
                     .for_each(|pacing| pacing.claimed(state.now.uptime));

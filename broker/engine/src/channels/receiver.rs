@@ -6,7 +6,7 @@ use ferrymq_objects::Config;
 use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
 use super::{Channels, Traffic, admission::refusal, inbound::Inbound, note_if_recreated};
-use crate::{Output, SessionId, journal::AT_ONCE, state::State};
+use crate::{Output, Rule, SessionId, journal::AT_ONCE, state::State};
 
 /// Records are never dropped, so a partner that invents incarnations must be stopped somewhere.
 const MAX_INCARNATIONS: usize = 1000;
@@ -190,12 +190,12 @@ impl Channels {
         let older = self
             .attached_receivers(channel)
             .find(|(_, _, inbound)| inbound.link == link);
-        if let Some((older, ..)) = older {
+        if let Some((older, ..)) = older.filter(|_| Rule::FenceOlderConnections.holds()) {
             self.end_receiver(state, older, fenced);
         }
         let position = self.received.get(&link).copied().unwrap_or(Position::ZERO);
         // The position may have been reached a moment ago, by the session just fenced.
-        let after = state.queues.journal.position();
+        let after = Rule::ReportDurablePosition.waits_for(state.queues.journal.position());
         state.outbox.send(
             after,
             Output::Receiver(session, ReceiverEvent::Attached { position, limits }),

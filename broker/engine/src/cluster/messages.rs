@@ -58,7 +58,9 @@ impl State {
     ) {
         self.advertise();
         // A CA vouches for the name, and such a member may change its key while its channels run.
-        let claimed = peer.certified.then(|| Repository::claimed_key(&message.body));
+        let claimed = peer
+            .certified
+            .then(|| Repository::claimed_key(&message.body));
         let from = Sender {
             name: peer.name.clone(),
             incarnation,

@@ -10,7 +10,8 @@ use ferrymq_proto::{
     v1::{ChannelRule, ChannelRuleType, ObjectType, PasswordCheck},
 };
 use ferrymq_security::{
-    Call, PRIVILEGED_USERS, Principal, Rights, Standing, Verdict, entries_blocking, names_a_host, quoted, rule_command,
+    Call, PRIVILEGED_USERS, Principal, Rights, Standing, Verdict, entries_blocking, names_a_host,
+    quoted, rule_command,
 };
 
 use super::Entrant;
@@ -263,10 +264,15 @@ impl State {
                     password_check: PasswordCheck::Unspecified.into(),
                     ..mapping.clone()
                 };
-                (rule_command(&mapping), format!("{} ACTION(REPLACE)", rule_command(&lenient)))
+                (
+                    rule_command(&mapping),
+                    format!("{} ACTION(REPLACE)", rule_command(&lenient)),
+                )
             } else {
                 let own = self.definitions.catalog().find(ObjectType::Qmgr, "").ok();
-                let name = own.and_then(|it| it.value("CONNAUTH")).map(ToString::to_string);
+                let name = own
+                    .and_then(|it| it.value("CONNAUTH"))
+                    .map(ToString::to_string);
                 let source = format!("AUTHINFO({})", quoted(&name.unwrap_or_default()));
                 let cure = format!("ALTER {source} AUTHTYPE(IDPWOS) CHCKCLNT(OPTIONAL)");
                 (source, cure)
@@ -313,14 +319,23 @@ impl State {
                 blocked,
                 ..rule.clone()
             });
-            let others = if as_a_class { " and every other administrator" } else { "" };
+            let others = if as_a_class {
+                " and every other administrator"
+            } else {
+                ""
+            };
             format!("To let {principal}{others} in, run {list} ACTION(REPLACE).")
         });
         self.enforce(warning, refusal)
     }
 
     /// `*MQADMIN` spares the administrator's certificate on the channel that `--url` uses by default.
-    pub fn judge_user(&self, channel: &str, principal: &Principal, is_privileged: bool) -> Verdict<'_> {
+    pub fn judge_user(
+        &self,
+        channel: &str,
+        principal: &Principal,
+        is_privileged: bool,
+    ) -> Verdict<'_> {
         let is_spared = principal.standing() == Standing::Owner && channel == DEFAULT_CHANNEL;
         let rules = &self.security.rules;
         rules.judge_user(channel, principal.name(), is_privileged && !is_spared)
@@ -466,7 +481,9 @@ fn remedy_for(rule: &ChannelRule, call: &Call<'_>) -> String {
     }
     let selector = match (rule.r#type(), call.user, call.queue_manager) {
         (ChannelRuleType::Blockaddr, ..) => {
-            let entries = Vec::from_iter(entries_blocking(rule, address).iter().map(|it| quoted(it))).join(",");
+            let entries =
+                Vec::from_iter(entries_blocking(rule, address).iter().map(|it| quoted(it)))
+                    .join(",");
             return format!(
                 "To let in {address}, and all else that its entry covers, run SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST({entries}) ACTION(REMOVE)."
             );

@@ -118,11 +118,13 @@ impl Query {
         if matches!(subject, Subject::ChannelStatus | Subject::QueueStatus) {
             all |= given.bare("MONITOR")?.is_some();
         } else if subject == Subject::QueueHandles {
-            filters.extend(match given.choice("OPENTYPE", &["ALL", "INPUT", "OUTPUT"])? {
-                Some("INPUT") => Some(Filter::unequal("INPUT", "NO")),
-                Some("OUTPUT") => Some(Filter::unequal("OUTPUT", "NO")),
-                _ => None,
-            });
+            filters.extend(
+                match given.choice("OPENTYPE", &["ALL", "INPUT", "OUTPUT"])? {
+                    Some("INPUT") => Some(Filter::unequal("INPUT", "NO")),
+                    Some("OUTPUT") => Some(Filter::unequal("OUTPUT", "NO")),
+                    _ => None,
+                },
+            );
         }
         if subject == Subject::Objects(ObjectType::Qmgr) {
             for group in ["CHINIT", "CLUSTER", "EVENT", "PUBSUB", "SYSTEM"] {
@@ -139,7 +141,8 @@ impl Query {
 
         let whole = named.is_empty() && !pattern.ends_with('*');
         let is_shown = |field: &&Field| {
-            (all && field.shown != Shown::Blank) || named.contains(&field.keyword)
+            (all && field.shown != Shown::Blank)
+                || named.contains(&field.keyword)
                 || filters.iter().any(|filter| filter.keyword == field.keyword)
                 || field.shown == Shown::Always
                 || (field.shown == Shown::ForOneObject && whole)

@@ -242,8 +242,8 @@ pub(crate) const SHORTTMR: Attribute = Attribute::number("SHORTTMR", 0..=MAX, 3)
     .means("The most seconds between short retries. The wait starts at 100 ms and grows.");
 pub(crate) const LONGRTY: Attribute = Attribute::number("LONGRTY", 0..=MAX, MAX)
     .means("How many times it redials under LONGTMR, before it stops.");
-pub(crate) const LONGTMR: Attribute = Attribute::number("LONGTMR", 0..=MAX, 3)
-    .means("The most seconds between long retries.");
+pub(crate) const LONGTMR: Attribute =
+    Attribute::number("LONGTMR", 0..=MAX, 3).means("The most seconds between long retries.");
 const USEDLQ: Attribute = Attribute::choice("USEDLQ", &["YES", "NO"]);
 pub(crate) const SENDER_USEDLQ: Attribute = USEDLQ.means(
     "Whether a message that is too long or cannot be converted is dead-lettered, or holds it up.",

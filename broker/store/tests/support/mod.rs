@@ -111,9 +111,10 @@ pub fn contents(directory: &Path) -> Vec<(Vec<u8>, Vec<u8>)> {
         .collect()
 }
 
-pub fn keys(directory: &Path) -> Vec<Vec<u8>> {
+/// The first byte of each key.
+pub fn prefixes(directory: &Path) -> Vec<u8> {
     contents(directory)
         .into_iter()
-        .map(|(key, _)| key)
+        .map(|(key, _)| key[0])
         .collect()
 }

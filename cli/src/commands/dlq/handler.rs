@@ -9,12 +9,12 @@ use std::{
 };
 
 use ferrymq_client::{Destination, Error, Id, Message, Reason, Timestamp};
+use ferrymq_parsers::rules::{Action, Table};
 
 use super::{
     Source, destination_of,
     filter::Filter,
     letters::{Letters, Step},
-    rules::{Action, Table},
 };
 use crate::{
     output::{self, counted},

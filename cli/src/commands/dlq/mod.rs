@@ -1,7 +1,6 @@
 mod filter;
 mod handler;
 mod letters;
-mod rules;
 
 use std::{
     collections::HashMap,

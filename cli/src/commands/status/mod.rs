@@ -75,7 +75,8 @@ impl Status {
         let is_named = |queue: &&v1::QueueStatus| matches!(named, Some(v1::value::Kind::Text(name)) if *name == queue.name);
         let dead_letter_queue = queues.iter().find(is_named).cloned();
 
-        let is_template = |name: &str| name.starts_with("SYSTEM.DEF") || name.starts_with("SYSTEM.AUTO.");
+        let is_template =
+            |name: &str| name.starts_with("SYSTEM.DEF") || name.starts_with("SYSTEM.AUTO.");
         queues.retain(|queue| queue.depth > 0 || !is_template(&queue.name));
         channels.retain(|channel| {
             channel.state() != v1::ChannelState::Inactive || !is_template(&channel.name)

@@ -139,8 +139,7 @@ impl Job {
 impl Arrivals {
     /// For a job whose every put was acknowledged.
     pub fn audit(&self, a: &QueueManager, b: &QueueManager) -> Result<()> {
-        let puts = vec![Put::Acknowledged; self.job.count as usize];
-        audit::check(&puts, &self.numbers).map_err(|faults| format!("audit failed: {faults}"))?;
+        self.audit_order()?;
         a.wait_until_empty("B");
         match b.depth("ORDERS") {
             0 => Ok(()),
@@ -148,6 +147,12 @@ impl Arrivals {
                 Err(format!("audit failed: {extra} more messages arrived than were put").into())
             }
         }
+    }
+
+    pub fn audit_order(&self) -> Result<()> {
+        let puts = vec![Put::Acknowledged; self.job.count as usize];
+        Ok(audit::check(&puts, &self.numbers)
+            .map_err(|faults| format!("audit failed: {faults}"))?)
     }
 
     fn new(job: Job) -> Result<Self> {

@@ -2,11 +2,13 @@
 
 mod backlog;
 mod bare_loop;
+mod careless;
 mod clients;
 mod cluster;
 mod large_file;
 mod machine;
 mod matching;
+mod old_head;
 mod transfer;
 
 use std::{error::Error, fs, path::PathBuf, process::ExitCode};
@@ -35,8 +37,14 @@ struct Settings {
     #[arg(long, default_value_t = 5_000, value_parser = value_parser!(u64).range(1..))]
     singles: u64,
     /// Messages left waiting on the transmission queue
-    #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 20_000_000, value_parser = value_parser!(u64).range(1..))]
     backlog: u64,
+    /// The GiB of 64 KiB messages left waiting
+    #[arg(long, default_value_t = 20, value_parser = value_parser!(u64).range(1..=1000))]
+    gibibytes: u64,
+    /// Messages that pass the old one
+    #[arg(long, default_value_t = 10_000_000)]
+    passing: u64,
     /// The size of the large file, in millions of bytes
     #[arg(long, default_value_t = 900, value_parser = value_parser!(u64).range(1..=999))]
     megabytes: u64,
@@ -52,8 +60,14 @@ struct Settings {
 enum Part {
     /// Rate and latency from A to B, against a bare loop of RocksDB writes
     Transfer,
-    /// Memory and restart time with a deep transmission queue
+    /// Memory, restart time, drain rate and disk space with a deep transmission queue
     Backlog,
+    /// The same with long messages
+    LongBacklog,
+    /// Gets after millions of messages have passed one at the head
+    OldHead,
+    /// Memory while clients misbehave
+    Careless,
     /// Memory of every process while a large file crosses two channels
     LargeFile,
     /// Gets by correlation id and of a complete group, on a shallow and a deep queue
@@ -86,7 +100,16 @@ fn run(settings: &Settings) -> Result<bool> {
         met &= transfer::run(settings, &directory)?;
     }
     if settings.only.is_none_or(|part| part == Part::Backlog) {
-        met &= backlog::run(settings.backlog, &directory)?;
+        met &= backlog::run(settings.backlog, 256, &directory)?;
+    }
+    if settings.only.is_none_or(|part| part == Part::LongBacklog) {
+        met &= backlog::run(settings.gibibytes << 14, 64 << 10, &directory)?;
+    }
+    if settings.only.is_none_or(|part| part == Part::OldHead) {
+        met &= old_head::run(settings.passing, &directory)?;
+    }
+    if settings.only.is_none_or(|part| part == Part::Careless) {
+        met &= careless::run(&directory)?;
     }
     if settings.only.is_none_or(|part| part == Part::LargeFile) {
         met &= large_file::run(settings.megabytes, &directory)?;

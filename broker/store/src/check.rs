@@ -1,0 +1,55 @@
+//! Reads a whole store, and changes nothing.
+
+use std::{ops::ControlFlow, path::Path};
+
+use ferrymq_commit_stream::{LoadPart, Recovered};
+use ferrymq_proto::Error;
+use rocksdb::{DB, ReadOptions};
+
+use crate::{
+    database,
+    failure::Failure,
+    files, key,
+    opening::{self, DATABASE},
+    run::StoredRun,
+};
+
+/// Fails wherever a start or a get would. Otherwise it returns what a start would recover.
+pub fn check(directory: &Path) -> Result<Recovered, Error> {
+    let (database, ..) = opening::open_witnessed(directory)?;
+    read_all(&database).map_err(|failure| files::blame(failure, &directory.join(DATABASE)))
+}
+
+fn read_all(database: &DB) -> Result<Recovered, Failure> {
+    let (records, pages) = opening::read_contents(database)?;
+    let mut options = ReadOptions::default();
+    options.fill_cache(false);
+    for (&id, page) in &pages {
+        let mut from = 0;
+        while let Some(slot) = page.held.first_from(from) {
+            let run = page.run_around(slot)?;
+            let stored = StoredRun {
+                database,
+                options: &options,
+                page: id,
+                start: run.start,
+            };
+            let _ = stored.read(page.held, run.end, LoadPart::Whole, |_| {
+                ControlFlow::Continue(())
+            })?;
+            from = run.end;
+        }
+    }
+    // A compaction reads every block of a table, even those that hold only deleted keys.
+    for prefix in [key::BODIES_PREFIX, key::DESCRIPTORS_PREFIX] {
+        database::scan(database, prefix, |_, _| Ok(()))?;
+    }
+    let summaries = pages.iter().map(|(&id, page)| page.summary(id));
+    Ok(Recovered {
+        position: opening::read_position(database)?,
+        records,
+        pages: summaries
+            .filter(|page| !page.published.is_empty())
+            .collect(),
+    })
+}
