@@ -1,9 +1,12 @@
 # Each target first installs what is missing; see scripts/setup.
 
-.PHONY: help build test network lint demo bench setup
+.PHONY: help build test network power soak fuzz lint demo bench setup
 
 # Options for the benchmark, as in: make bench BENCH="--only backlog"
 BENCH ?=
+
+# How long to fuzz each parser.
+FUZZ_SECONDS ?= 300
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -13,12 +16,23 @@ build: setup ## Build an optimised target/release/ferry
 	cargo build --locked --release --workspace --bin ferry
 
 test: ## Run every test
-	@scripts/setup grpcurl ldap network
+	@scripts/setup disks grpcurl ldap network
 	cargo test --locked --workspace --no-fail-fast
 
 network: ## As root: time recovery from network faults, and fail if it is too slow
 	@scripts/setup network
 	FERRY_TEST_TIMED=1 cargo test --locked --workspace --test network_faults
+
+power: ## As root: cut the power 100 times under load, and audit what arrived
+	@scripts/setup disks
+	CI=true FERRY_TEST_CUTS=50 cargo test --locked --workspace --test durability power_loss -- --nocapture
+
+soak: setup ## Simulate 100,000 networks through faults
+	cargo build --locked --release --workspace --bin ferry-simulate
+	target/release/ferry-simulate --seeds 100000
+
+fuzz: setup ## Fuzz the MQSC, ini, rules-table and frame parsers
+	scripts/fuzz $(FUZZ_SECONDS)
 
 lint: ## Check formatting, and run clippy with warnings as errors
 	@scripts/setup linters

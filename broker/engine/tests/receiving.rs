@@ -324,3 +324,29 @@ fn store_one(
     });
     rig.input(Input::Receiver { session, request });
 }
+
+#[test]
+fn a_numbered_non_persistent_message_is_not_given_out_while_it_could_come_again() {
+    let mut rig = receiving_site("");
+    let (session, queue) = (attach_receiver(&mut rig), rig.open("Q"));
+    let mut message = non_persistent("once");
+    message.transit = Some(Arc::new(Transit::new(
+        vec![Target::new("Q@B".parse().unwrap())],
+        0,
+    )));
+    let parcels = vec![Parcel {
+        message: Arc::new(message),
+        sequenced: true,
+    }];
+    let request = ReceiverRequest::Store(Batch {
+        id: BatchId(9),
+        first_sequence: 1,
+        parcels,
+    });
+    rig.disk_stalled = true;
+    rig.input(Input::Receiver { session, request });
+    let get = rig.send_get(queue, v1::Get::default());
+    assert!(rig.got(queue, get).is_none());
+    rig.unstall();
+    assert_eq!(text(&rig.got(queue, get).unwrap().unwrap()), "once");
+}

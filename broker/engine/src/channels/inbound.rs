@@ -125,6 +125,7 @@ impl Inbound {
             let arrival = Arrival {
                 entrant: &self.entrant,
                 from_cluster: self.in_cluster,
+                is_sequenced: self.waiting.front().is_some_and(|it| it.parcel.sequenced),
                 waits_for_queue: patient,
                 waits_for_lookup: patient || self.stall.is_none(),
             };

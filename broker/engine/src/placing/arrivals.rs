@@ -25,6 +25,8 @@ pub struct Undeliverable {
 pub struct Arrival<'a> {
     pub entrant: &'a Entrant,
     pub from_cluster: bool,
+    /// The channel's position moves with it, in the commit that is open.
+    pub is_sequenced: bool,
     /// For a full or put-inhibited queue.
     pub waits_for_queue: bool,
     /// For a cluster's repositories to say where a name leads.
@@ -77,10 +79,15 @@ impl State {
             from_cluster: arrival.from_cluster,
             senders,
         };
+        // Until that position lasts, even a non-persistent message could be sent again.
+        let after = match arrival.is_sequenced {
+            true => self.queues.journal.open_commit(),
+            false => AT_ONCE,
+        };
         let mut work = Work::default();
         let outcomes = match transit.targets.as_slice() {
             [target] => match self.place_only_copy(message, target, &passage, &mut work) {
-                Ok(()) => return Ok(work.publish(self, AT_ONCE)),
+                Ok(()) => return Ok(work.publish(self, after)),
                 refused => vec![refused],
             },
             targets => {
@@ -119,7 +126,7 @@ impl State {
             return Err(cause.clone());
         }
         refused().for_each(|(_, cause)| undeliverable.note(cause));
-        Ok(work.publish(self, AT_ONCE))
+        Ok(work.publish(self, after))
     }
 
     /// The usual case. The message is changed where it lies, once it is sure to be taken.
