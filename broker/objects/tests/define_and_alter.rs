@@ -333,7 +333,7 @@ fn each_mistake_has_its_reason() {
         (Qlocal, "N", "TRIGDPTH=0", 4005),
         (Qlocal, "N", "QDEPTHHI=101", 4005),
         (Qalias, "N", "TARGET=A TARGQ=B", 4005),
-        (Qalias, "N", "TARGTYPE=TOPIC", 4005),
+        (Qalias, "N", "TARGTYPE=CHANNEL", 4005),
         (Process, "N", "APPLTYPE=-1", 4005),
         (Process, "N", "APPLTYPE=PDP11", 4005),
     ] {

@@ -39,7 +39,8 @@ fn table() -> Vec<(&'static str, Vec<u8>, Needs)> {
         ("grpc.health.v1.Health/Watch", bare(), Admission),
         ("grpc.reflection.v1.ServerReflection/ServerReflectionInfo", bare(), Admission),
         ("grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", bare(), Admission),
-        ("Admin/DefineObject", typed(ObjectType::Authinfo), Right("AUTHINFO", "CRT")),
+        ("Admin/DefineObject", typed(ObjectType::Namelist), Right("NAMELIST", "CRT")),
+        ("Admin/DefineObject", typed(ObjectType::Authinfo), Administrator),
         ("Admin/DefineObject", typed(ObjectType::Process), Administrator),
         ("Admin/DefineObject", typed(ObjectType::Service), Administrator),
         ("Admin/AlterObject", typed(ObjectType::Qlocal), queue("CHG")),
@@ -129,7 +130,7 @@ fn each_call_is_for_those_whom_the_table_names() {
     }
     a.mqsc("DEFINE CHANNEL(OPEN) CHLTYPE(SVRCONN) MCAUSER('almost') ALLOWANON(YES)\nSET CHLAUTH(APP) TYPE(BLOCKUSER) USERLIST('nobody')");
     for object_type in [
-        "AUTHINFO", "CHANNEL", "LISTENER", "PROCESS", "QMGR", "QUEUE", "SERVICE",
+        "AUTHINFO", "CHANNEL", "LISTENER", "NAMELIST", "PROCESS", "QMGR", "QUEUE", "SERVICE",
     ] {
         a.mqsc(&format!(
             "SET AUTHREC PROFILE('**') OBJTYPE({object_type}) PRINCIPAL('almost') AUTHADD(ALL, CRT)"

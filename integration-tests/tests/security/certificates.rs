@@ -108,8 +108,8 @@ fn a_cluster_learns_a_new_key_and_a_pairing_forbids_one() {
     a.mqsc(&format!("{REFRESH}\nDEFINE QLOCAL(NEW) CLUSTER(SHOP)"));
     r2.wait_for_instances("NEW", 1);
 
-    let shop = Root::temporary().start("SHOP");
-    shop.pair("join", &[&a.invite("SHOP", &[])]).succeeds();
+    let kiosk = Root::temporary().start("KIOSK");
+    kiosk.pair("join", &[&a.invite("KIOSK", &[])]).succeeds();
     bank.equip(&a, 2);
-    a.mqsc_fails(REFRESH, &["SHOP is paired with the old one"]);
+    a.mqsc_fails(REFRESH, &["KIOSK is paired with the old one"]);
 }

@@ -292,6 +292,8 @@ fn get(dice: &mut Dice, handle: u32) -> v1::Get {
     let mode = option(dice, 50, 4);
     let browses = matches!(mode, 1..=3);
     v1::Get {
+        mqi_layout: None,
+        probe: false,
         handle,
         mode,
         syncpoint: option(dice, if browses { 1 } else { 50 }, 2),

@@ -370,6 +370,8 @@ impl Generator {
             _ => {}
         }
         Verb::Get(v1::Get {
+            mqi_layout: None,
+            probe: false,
             handle: handle.id,
             mode: mode.into(),
             syncpoint,

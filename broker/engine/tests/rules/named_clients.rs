@@ -1,13 +1,12 @@
 //! A named client learns exactly which of its operations took effect.
 
-mod support;
-
 use ferrymq_engine::{Caller, ClientEvent, Input, Outcome, SessionId};
 use ferrymq_proto::{
     Reason,
     v1::{self, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 fn hello(rig: &mut Rig, user: &str) -> (SessionId, u64) {
     let session = rig.new_session();

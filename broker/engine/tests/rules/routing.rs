@@ -1,12 +1,11 @@
 //! Names resolve to the queue that takes the message.
 
-mod support;
-
 use ferrymq_proto::{
     Reason,
     v1::{self, ObjectType},
 };
-use support::*;
+
+use crate::support::*;
 
 fn site() -> Rig {
     let mut rig = Rig::with_queue("");

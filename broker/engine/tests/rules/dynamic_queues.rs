@@ -1,13 +1,12 @@
 //! Queues that opening a model makes.
 
-mod support;
-
 use ferrymq_engine::Outcome;
 use ferrymq_proto::{
     Error, Reason,
     v1::{self, Deletion, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 fn make(rig: &mut Rig, pattern: &str) -> Result<(Handle, String), Error> {
     let session = rig.connect();

@@ -1,7 +1,5 @@
 //! Server-connection channels: who is let in, and what ends a client's connection.
 
-mod support;
-
 use std::time::Duration;
 
 use ferrymq_engine::{Caller, ClientEvent, Input, Outcome, SessionId};
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     Error, Reason,
     v1::{self, ChannelState, ObjectType, request::Verb},
 };
-use support::{Handle, Rig, persistent, reason};
+
+use crate::support::{Handle, Rig, persistent, reason};
 
 const NEAR: &str = "10.0.0.1";
 const FAR: &str = "10.0.0.2";

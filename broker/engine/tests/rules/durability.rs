@@ -1,13 +1,12 @@
 //! Nothing is told before it is on disk, and what was told survives a crash.
 
-mod support;
-
 use ferrymq_engine::Input;
 use ferrymq_proto::{
     Error, Reason,
     v1::{self, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 #[test]
 fn a_persistent_put_is_answered_and_seen_only_once_durable() {

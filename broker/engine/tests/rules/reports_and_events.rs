@@ -1,7 +1,5 @@
 //! What the queue manager tells others about messages and queues.
 
-mod support;
-
 use std::time::Duration;
 
 use ferrymq_engine::Input;
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     Id, Message, MessageType, Reason,
     v1::{self, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 const ARRIVAL: u32 = 0x100;
 const DELIVERY_WITH_DATA: u32 = 0x1800;

@@ -1,7 +1,5 @@
 //! A backlog lives in the store, and is paged in as it is needed.
 
-mod support;
-
 use std::time::Duration;
 
 use ferrymq_commit_stream::{Change, Commit, Writer};
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     Id, Message, Reason,
     v1::{self, ObjectType},
 };
-use support::*;
+
+use crate::support::*;
 
 fn id(number: u32) -> Id {
     Id::from_slice(&(number + 1).to_be_bytes()).unwrap()

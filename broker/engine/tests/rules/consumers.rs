@@ -1,13 +1,12 @@
 //! Messages pushed against credit are only reserved.
 
-mod support;
-
 use ferrymq_engine::{ClientEvent, Input};
 use ferrymq_proto::{
     Reason,
     v1::{self, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 fn filled(bodies: &[&str]) -> Rig {
     let mut rig = Rig::with_queue("");

@@ -1,14 +1,13 @@
 //! When a queue's messages start its program, and what status says when they do not.
 
-mod support;
-
 use std::time::Duration;
 
 use ferrymq_proto::{
     TriggerMessage,
     v1::{self, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 struct Site {
     rig: Rig,

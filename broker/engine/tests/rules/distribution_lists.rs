@@ -1,7 +1,5 @@
 //! One put to several destinations.
 
-mod support;
-
 use std::collections::BTreeSet;
 
 use ferrymq_engine::ClientEvent;
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     Destination, Id, Message,
     v1::{self, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 /// The call's own reason, whether that is only a warning, and each destination's result.
 struct Heard(u32, bool, Vec<v1::DestinationResult>);

@@ -1,7 +1,5 @@
 //! The queue manager's side of a receiver: fencing, pauses, fan-out and dead letters.
 
-mod support;
-
 use std::{sync::Arc, time::Duration};
 
 use ferrymq_channel_agent::port::*;
@@ -11,7 +9,8 @@ use ferrymq_proto::{
     link::BatchId,
     v1::{self, ObjectType},
 };
-use support::*;
+
+use crate::support::*;
 
 fn receiving_site(attributes: &str) -> Rig {
     let mut rig = Rig::new("B");

@@ -1,7 +1,5 @@
 //! The queue manager's side of a sender: claims, positions and automatic starts.
 
-mod support;
-
 use ferrymq_channel_agent::port::*;
 use ferrymq_engine::{Input, Output, SessionId};
 use ferrymq_proto::{
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     link::{BatchId, Partner, Position},
     v1::{self, ObjectType, ResolveAction},
 };
-use support::*;
+
+use crate::support::*;
 
 const LIMITS: Limits = Limits {
     batch_messages: 2,

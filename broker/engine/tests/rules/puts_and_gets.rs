@@ -1,7 +1,5 @@
 //! Order, limits, waits and units of work.
 
-mod support;
-
 use std::time::Duration;
 
 use ferrymq_engine::Input;
@@ -9,7 +7,8 @@ use ferrymq_proto::{
     Id, Message, Reason,
     v1::{self, ObjectType, request::Verb},
 };
-use support::*;
+
+use crate::support::*;
 
 fn at_priority(body: &str, priority: u32) -> Message {
     with(persistent(body), |descriptor| {
