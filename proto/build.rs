@@ -29,6 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".ferrymq.v1.Reply.warning")
         .boxed(".ferrymq.v1.Delivery.warning")
         .boxed(".ferrymq.v1.Put.once")
+        .boxed(".ferrymq.v1.PutDone.resolved")
         .compile_fds(protox::compile(PUBLIC.iter().chain(INTERNAL), ["."])?)?;
     Ok(())
 }

@@ -13,4 +13,4 @@ pub use backup::{Backup, Examination, Manifest, Restore, Restored, Salvaged, Who
 pub use directory::{create, delete, exists, list, log_file, running_process};
 pub use ferrymq_trust::issue_client;
 pub use network::Listen;
-pub use queue_manager::{QueueManager, RunOptions};
+pub use queue_manager::{Inside, QueueManager, RunOptions};

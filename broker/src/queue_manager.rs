@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ferrymq_engine::Engine;
+use ferrymq_engine::{Caller, Engine};
 use ferrymq_proto::{Channel, DataRoot, Error, QueueManagerName, Reason, Timestamp, log_ids};
+use ferrymq_security::{Principal, Standing};
 use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -15,7 +16,7 @@ use crate::{
     network::{Listeners, LocalSocket},
     programs::Programs,
     runner::{Activation, EngineHandle, Runner},
-    services::{AdminService, Ending, Services},
+    services::{AdminService, Ending, Entrance, Services, in_process_channel},
 };
 
 /// How long a stop waits for open units of work and for batches on their way.
@@ -43,6 +44,21 @@ pub struct QueueManager {
     services: Services,
     ending: watch::Receiver<Option<Ending>>,
     _lock: Lock,
+}
+
+/// The way in for the queue manager's own helpers, which no rule on logins applies to.
+#[derive(Clone)]
+pub struct Inside(Entrance);
+
+impl Inside {
+    /// With the rights that a message's `authority` stands for.
+    pub async fn channel(self, authority: Option<Arc<str>>) -> Result<Channel, Error> {
+        let principal = match &authority {
+            Some(authority) => Principal::from_authority(authority),
+            None => Principal::new(Standing::Owner, &LocalSocket::owner().user),
+        };
+        in_process_channel(self.0, Caller::internal(principal)).await
+    }
 }
 
 impl QueueManager {
@@ -138,7 +154,11 @@ impl QueueManager {
 
     /// Reaches its services from within this process, as the administrator.
     pub async fn admin_channel(&self) -> Result<Channel, Error> {
-        self.services.in_process_channel(LocalSocket::owner()).await
+        in_process_channel(self.services.entrance_handle(), LocalSocket::owner()).await
+    }
+
+    pub fn inside(&self) -> Inside {
+        Inside(self.services.entrance_handle())
     }
 
     /// Serves until `stop` resolves or an administrator stops it, and then ends cleanly.

@@ -11,7 +11,11 @@ mod seconds;
 mod signals;
 mod target;
 
-use std::{process::ExitCode, thread};
+use std::{
+    panic,
+    process::{self, ExitCode},
+    thread,
+};
 
 use clap::Parser;
 use ferrymq_proto::{Error, Reason};
@@ -48,6 +52,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // A panic means a broken invariant: stop, and let recovery start from what is on disk. The profile
+    // cannot say so, since the MQI's library must not end its host.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        process::abort();
+    }));
+
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(complaint) => {

@@ -35,6 +35,7 @@ pub struct ConnectOptions {
     pub(crate) instance: u64,
     pub(crate) in_flight_bytes: usize,
     pub(crate) reconnect_timeout: Duration,
+    on_this_runtime: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +59,7 @@ impl ConnectOptions {
             instance: 0,
             reconnect_timeout: Duration::MAX,
             in_flight_bytes: DEFAULT_IN_FLIGHT_BYTES,
+            on_this_runtime: false,
         }
     }
 
@@ -136,6 +138,13 @@ impl ConnectOptions {
         self
     }
 
+    /// For a caller whose runtime is never blocked, so that the library's own threads are not needed.
+    #[doc(hidden)]
+    pub fn on_this_runtime(mut self) -> Self {
+        self.on_this_runtime = true;
+        self
+    }
+
     /// Connects.
     ///
     /// # Errors
@@ -150,6 +159,12 @@ impl ConnectOptions {
     /// | 2538 `HOST_NOT_AVAILABLE` | Nothing answers at the address |
     /// | 2393 `SSL_INITIALIZATION_ERROR` | A TLS file is unusable, or one end distrusts the other |
     pub async fn connect(&self) -> Result<Connection> {
+        self.reach(|channel| self.connect_over(channel)).await
+    }
+
+    /// Connects over a channel that leads to the queue manager already.
+    #[doc(hidden)]
+    pub async fn connect_over(&self, channel: Channel) -> Result<Connection> {
         let hello = v1::Hello {
             queue_manager: Some(self.queue_manager.clone())
                 .filter(|name| !name.starts_with('*'))
@@ -159,8 +174,7 @@ impl ConnectOptions {
             client_instance: self.instance,
             channel: String::new(),
         };
-        self.reach(|channel| Connection::start(channel, hello.clone(), self.in_flight_bytes))
-            .await
+        Connection::start(channel, hello, self.in_flight_bytes).await
     }
 
     /// The bare gRPC channel, for admin calls. It does not check which queue manager answers.
@@ -202,7 +216,9 @@ impl ConnectOptions {
         let mut failures = Vec::new();
         for (entry, address) in ways {
             let attempt = async {
-                let channel = transport::remote(address, tls, entry.peer.as_ref()).await?;
+                let channel =
+                    transport::remote(address, tls, entry.peer.as_ref(), self.on_this_runtime)
+                        .await?;
                 greet(introduction(entry.channel.clone()).on(channel)).await
             };
             match attempt.await {

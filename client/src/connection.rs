@@ -29,6 +29,8 @@ pub struct Connection {
     /// Made by the first request.
     pub(crate) requester: OnceCell<Requester>,
     dead_letter_queue: Option<QueueName>,
+    user: String,
+    id: u64,
     last_operation: u64,
     pub(crate) last_instance: u64,
     queue_manager: QueueManagerName,
@@ -116,6 +118,26 @@ impl Connection {
         &self.queue_manager
     }
 
+    /// The user whose rights it has.
+    pub fn user(&self) -> &str {
+        &self.user
+    }
+
+    /// The application's name, which its messages carry.
+    pub fn application(&self) -> &str {
+        &self.application
+    }
+
+    /// What DISPLAY CONN knows it by.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Whether it is known to have broken.
+    pub fn has_ended(&self) -> bool {
+        self.session.state().check_not_ended().is_err()
+    }
+
     /// The queue manager's MAXMSGL when the connection was made. A queue may allow less.
     pub fn max_message_length(&self) -> usize {
         self.max_message_length
@@ -155,6 +177,8 @@ impl Connection {
             application,
             requester: OnceCell::new(),
             dead_letter_queue: welcome.dead_letter_queue.parse().ok(),
+            user: welcome.user,
+            id: welcome.connection_id,
             last_operation: welcome.last_operation,
             last_instance: welcome.last_instance,
             queue_manager,

@@ -39,6 +39,8 @@ pub struct Get<'a> {
     max_length: Option<u32>,
     accept_truncated: bool,
     fail_if_quiescing: Option<bool>,
+    mqi_layout: Option<v1::MqiLayout>,
+    probe: bool,
 }
 
 /// A message, with all that the queue manager said of it.
@@ -105,6 +107,19 @@ impl<'a> Get<'a> {
         self
     }
 
+    #[doc(hidden)]
+    pub fn laid_out(mut self, layout: v1::MqiLayout) -> Self {
+        self.mqi_layout = Some(layout);
+        self
+    }
+
+    /// Only waits for a message, so it can be cancelled without keeping one.
+    #[doc(hidden)]
+    pub fn probe(mut self) -> Self {
+        self.probe = true;
+        self
+    }
+
     /// Makes the get, and gives the message with its whole length and any warning.
     pub async fn detailed(self) -> Result<Option<Got>> {
         let session = &self.queue.handle.session;
@@ -126,6 +141,8 @@ impl<'a> Get<'a> {
             max_length: self.max_length,
             accept_truncated: self.accept_truncated,
             convert: self.selection.conversion(),
+            mqi_layout: self.mqi_layout,
+            probe: self.probe,
         };
         let marks = Marks {
             fail_if_quiescing: self.fail_if_quiescing.unwrap_or(!self.wait.is_zero()),
@@ -147,6 +164,8 @@ impl<'a> Get<'a> {
             max_length: None,
             accept_truncated: false,
             fail_if_quiescing: None,
+            mqi_layout: None,
+            probe: false,
         }
     }
 

@@ -15,6 +15,8 @@ use crate::{
 pub struct Queue {
     pub(crate) handle: Handle,
     resolved: Destination,
+    local_queue: Option<QueueName>,
+    is_new: bool,
     max_message_length: usize,
     backout_threshold: u32,
     backout_queue: Option<QueueName>,
@@ -107,6 +109,16 @@ impl Queue {
         &self.resolved
     }
 
+    /// The local queue that it leads to, which for a remote queue is its transmission queue.
+    pub fn local_queue(&self) -> Option<&QueueName> {
+        self.local_queue.as_ref()
+    }
+
+    /// Whether a model was opened, and so made this queue.
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
     /// The longest message that could be put without being split, when the queue was opened.
     pub fn max_message_length(&self) -> usize {
         self.max_message_length
@@ -156,6 +168,8 @@ impl Queue {
         Ok(Self {
             handle,
             resolved: resolved.transpose()?.unwrap_or(named),
+            local_queue: opened.local_queue.parse().ok(),
+            is_new: opened.created,
             max_message_length: opened.max_message_length as usize,
             backout_threshold: opened.backout_threshold,
             backout_queue: opened.backout_queue.parse().ok(),

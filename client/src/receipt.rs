@@ -7,7 +7,7 @@ use std::{
 use ferrymq_proto::v1;
 
 use crate::{
-    DestinationResults, Error, Id, ListError, Result, Timestamp,
+    Destination, DestinationResults, Error, Id, ListError, Result, Timestamp,
     session::{Answer, PutAnswer, Replied, broken},
 };
 
@@ -30,6 +30,8 @@ pub struct Accepted {
     pub put_time: Timestamp,
     /// It went to a transmission queue.
     pub remote: bool,
+    /// For [`Connection::put`](crate::Connection::put): what the name resolved to.
+    pub resolved: Option<Destination>,
     /// Something to know, such as 2136 `MULTIPLE_REASONS` if some destinations failed.
     pub warning: Option<Error>,
     /// One for each destination of a distribution list. Otherwise empty.
@@ -60,6 +62,11 @@ impl Accepted {
             offset: done.offset,
             put_time: Timestamp::from_micros(done.put_time_us),
             remote: done.remote,
+            resolved: done
+                .resolved
+                .as_deref()
+                .map(Destination::from_wire)
+                .transpose()?,
             warning,
             destinations,
         })

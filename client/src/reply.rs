@@ -18,6 +18,7 @@ pub struct Reply<'a> {
     to: Option<Destination>,
     message: Message,
     syncpoint: bool,
+    on_behalf_of: Option<&'a Message>,
 }
 
 impl Connection {
@@ -59,6 +60,7 @@ impl Connection {
             to: asked.reply_to.clone(),
             message: reply,
             syncpoint: false,
+            on_behalf_of: None,
         }
     }
 
@@ -86,7 +88,13 @@ impl Connection {
     }
 }
 
-impl Reply<'_> {
+impl<'a> Reply<'a> {
+    /// Whoever sent `request` must be allowed to put to the reply queue too.
+    pub fn on_behalf_of(mut self, request: &'a Message) -> Self {
+        self.on_behalf_of = Some(request);
+        self
+    }
+
     /// Makes it part of the unit of work, so that one commit removes the request and sends the reply.
     pub fn syncpoint(mut self) -> Self {
         self.syncpoint = true;
@@ -105,7 +113,10 @@ impl Reply<'_> {
         if self.message.descriptor.is_persistent() && self.connection.is_temporary(&to).await {
             self.message.descriptor.persistent = Some(false);
         }
-        let put = self.connection.put(&to, self.message);
+        let mut put = self.connection.put(&to, self.message);
+        if let Some(request) = self.on_behalf_of {
+            put = put.on_behalf_of(request);
+        }
         if self.syncpoint {
             put.syncpoint().await
         } else {

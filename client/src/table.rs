@@ -138,23 +138,26 @@ impl ChannelTable {
         if !transport.eq_ignore_ascii_case("TCP") {
             return Err(unusable("its transport is not TCP"));
         }
-        let addresses =
-            ConnectionName::parse_list(addresses).map_err(|error| unusable(error.cause()))?;
-        let entry = Entry::at(
-            Some(
-                channel
-                    .parse()
-                    .map_err(|error: Error| unusable(error.cause()))?,
-            ),
-            addresses
-                .iter()
-                .map(|it| address(&it.host, it.port))
-                .collect(),
-        );
+        Self::of_channel(channel, addresses, "").map_err(|error| unusable(error.cause()))
+    }
+
+    /// One channel, with its CONNAME, and its SSLPEER unless that is empty. It serves any name.
+    pub fn of_channel(channel: &str, addresses: &str, peer: &str) -> Result<Self> {
+        let addresses = ConnectionName::parse_list(addresses)?;
+        let addresses = addresses.iter().map(|it| address(&it.host, it.port));
+        let entry = Entry {
+            peer: (!peer.is_empty()).then(|| peer.parse()).transpose()?,
+            ..Entry::at(Some(channel.parse()?), addresses.collect())
+        };
         Ok(Self {
             entries: vec![entry],
             is_for_any: true,
         })
+    }
+
+    /// Reads the table at a path or a `file:` URL, as `MQCCDTURL` holds it.
+    pub fn from_url(url: &str) -> Result<Self> {
+        Self::from_file(file_of(url)?)
     }
 
     /// From the first that is set of `MQSERVER`, `MQCCDTURL`, and `MQCHLLIB` with `MQCHLTAB`.

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-/// The `ferry` that `FERRY_BIN` names, or else one built from this checkout in this profile.
+/// With the MQI's libraries beside it: the `ferry` that `FERRY_BIN` names, or else one built from this checkout in this profile.
 pub fn path() -> &'static Path {
     static PATH: LazyLock<PathBuf> =
         LazyLock::new(|| env::var_os("FERRY_BIN").map_or_else(build, PathBuf::from));
@@ -19,7 +19,16 @@ fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-        .args(["build", "--quiet", "--workspace", "--bin", "ferry"])
+        .args([
+            "build",
+            "--quiet",
+            "--workspace",
+            "--lib",
+            "--bin",
+            "ferry",
+            "--bin",
+            "ferry-headers",
+        ])
         .arg("--message-format=json-render-diagnostics")
         // Asking for examples selects the features that `cargo test` did, so its build is shared.
         .arg(if cfg!(debug_assertions) {

@@ -4,7 +4,7 @@
 //! removes their files; during a panic, they print their logs first.
 
 pub mod audit;
-mod binary;
+pub mod binary;
 pub mod careless;
 pub mod cluster;
 mod command;

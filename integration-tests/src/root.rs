@@ -85,6 +85,11 @@ impl Root {
         let mut words = launcher.iter().map(Path::new).chain([binary::path()]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
+        self.isolate(command)
+    }
+
+    /// Has any program use this data root, and none of the user's own settings.
+    pub fn isolate(&self, mut command: Command) -> Command {
         for (name, _) in env::vars_os() {
             if ["FERRY_", "MQ"]
                 .iter()

@@ -40,6 +40,9 @@ log_ids! {
     SERVICE_STARTED "AMQ5028I" "A service's program started." "Nothing needs doing.";
     SERVICE_ENDED "AMQ5029I" "A service's program ended." "If that was not intended, see its STDOUT and STDERR files.";
     SERVICE_FAILED "FMQ1043E" "A service's program could not be started." "Remove the cause that the line names, then run START SERVICE.";
+    COMMAND_FAILED "FMQ1050W" "A command on SYSTEM.ADMIN.COMMAND.QUEUE failed. Its sender was told only the reason code." "Correct the program that sent it, or remove the cause that the line names.";
+    COMMAND_UNANSWERED "FMQ1051W" "A command could not be read or answered. If it was persistent, it was dead-lettered." "Remove the cause that the line names, and check whether the command took effect.";
+    COMMAND_SERVER_WAITING "FMQ1052W" "The command server cannot read SYSTEM.ADMIN.COMMAND.QUEUE. It tries again every second." "Remove the cause that the line names.";
     CLIENT_SILENT "FMQ1022W" "A network client fell silent, so it was disconnected and its unit of work backed out." "Check that client's process, its machine and the network.";
     NETWORK_CONNECTIONS_FULL "FMQ1023W" "A network connection was closed at once, because the remaining file descriptors are kept for the store, channels and local clients." "Find what holds so many connections, or raise the hard limit on open files.";
     MAX_INSTANCES "AMQ9489E" "A client was refused, because its channel is at MAXINST." "Check the client that the line names for leaked connections, or raise MAXINST.";

@@ -35,6 +35,11 @@ impl Property {
             }
     }
 
+    #[doc(hidden)]
+    pub fn check_name(name: &str) -> Result<(), Error> {
+        check_name(name)
+    }
+
     pub(crate) fn from_wire(wire: v1::Property) -> Result<Self, Error> {
         check_name(&wire.name)?;
         let too_wide = |_| {

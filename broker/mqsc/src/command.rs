@@ -105,7 +105,7 @@ pub(crate) fn parse(statement: &Statement, inserts: &Inserts) -> Result<Parsed, 
 }
 
 /// The name in `TYPE(name)`, which is empty for the queue manager.
-fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
+pub(crate) fn name(form: &Form, noun: Parameter) -> Result<Word, Fault> {
     let object_type = match form.action {
         Action::Alter(ObjectType::Qmgr)
         | Action::Cluster(ClusterAction::Suspend | ClusterAction::Resume)
@@ -175,7 +175,7 @@ fn check_name(object_type: ObjectType, name: &str, span: &Span) -> Result<(), Fa
     checked.map_err(|error| Fault::new(span, error))
 }
 
-fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fault> {
+pub(crate) fn command(form: &Form, name: Word, mut given: Parameters) -> Result<Command, Fault> {
     let given = &mut given;
     let owner = format!("{} {}", form.verb, form.noun);
     let ignores_state = matches!(

@@ -4,6 +4,7 @@
 //! parses each statement, runs it, and words the result as `runmqsc` does.
 
 mod assembler;
+mod call;
 mod channels;
 mod clusters;
 mod command;
@@ -27,7 +28,9 @@ mod testing;
 mod vocabulary;
 
 pub use assembler::{Assembler, Line, MAX_COMMAND_BYTES, Statement};
+pub use call::Call;
 pub use completion::complete;
+pub use display::Row;
 pub use dump::dump;
 pub use help::reference_page;
 pub use inserts::Inserts;

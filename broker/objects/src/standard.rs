@@ -21,7 +21,7 @@ type Settings = &'static [(&'static str, &'static str)];
 const EXPECTED: &[(ObjectType, Settings, &[&str])] = &[
     (ObjectType::Qlocal, &[], &[
         "ADMIN.ACCOUNTING.QUEUE", "ADMIN.ACTIVITY.QUEUE", "ADMIN.CHANNEL.EVENT", "ADMIN.COMMAND.EVENT",
-        "ADMIN.COMMAND.QUEUE", "ADMIN.CONFIG.EVENT", "ADMIN.LOGGER.EVENT", "ADMIN.PUBSUB.EVENT",
+        "ADMIN.CONFIG.EVENT", "ADMIN.LOGGER.EVENT", "ADMIN.PUBSUB.EVENT",
         "ADMIN.QMGR.EVENT", "ADMIN.STATISTICS.QUEUE", "ADMIN.TRACE.ACTIVITY.QUEUE", "ADMIN.TRACE.ROUTE.QUEUE",
         "AUTH.DATA.QUEUE", "BROKER.DEFAULT.STREAM", "CHANNEL.SYNCQ", "CHLAUTH.DATA.QUEUE",
         "CLUSTER.COMMAND.QUEUE", "CLUSTER.HISTORY.QUEUE", "CLUSTER.REPOSITORY.QUEUE",
@@ -62,6 +62,10 @@ pub fn standard_objects() -> Vec<v1::DefineObjectRequest> {
         local_queue(
             "SYSTEM.CHANNEL.INITQ",
             "The initiation queue of transmission queues",
+        ),
+        local_queue(
+            "SYSTEM.ADMIN.COMMAND.QUEUE",
+            "IBM MQ compatible commands, in PCF",
         ),
         local_queue("SYSTEM.ADMIN.PERFM.EVENT", "Queue depth events"),
     ];

@@ -54,7 +54,8 @@ impl Gate {
         let asking = caller.clone();
         if service == admin_server::SERVICE_NAME {
             let principal = match is_local_owner {
-                true => Principal::new(Standing::Owner, &caller.user),
+                true => (caller.acts_as.clone())
+                    .unwrap_or_else(|| Principal::new(Standing::Owner, &caller.user)),
                 false => {
                     self.engine
                         .read(move |engine| engine.admit_administrator(&asking))

@@ -125,25 +125,6 @@ impl Services {
         self.entrance.clone()
     }
 
-    pub async fn in_process_channel(&self, caller: Caller) -> Result<Channel, Error> {
-        let entrance = self.entrance.clone();
-        let connector = tower::service_fn(move |_| {
-            let (entrance, caller) = (entrance.clone(), caller.clone());
-            async move {
-                let (near, far) = tokio::io::duplex(IN_PROCESS_BUFFER_BYTES);
-                let admitted = entrance.send(Connection::new(far, Ok(caller))).await;
-                admitted
-                    .map(|()| TokioIo::new(near))
-                    .map_err(|_| "the queue manager has ended")
-            }
-        });
-        Endpoint::from_static("http://ferrymq")
-            .connect_with_connector(connector)
-            .await
-            .map(|channel| Introduction::default().on(channel))
-            .map_err(unexpected)
-    }
-
     pub async fn stop(mut self) {
         self.stop.cancel();
         if tokio::time::timeout(FLUSH_TIME, &mut self.server)
@@ -153,6 +134,24 @@ impl Services {
             self.server.abort();
         }
     }
+}
+
+pub async fn in_process_channel(entrance: Entrance, caller: Caller) -> Result<Channel, Error> {
+    let connector = tower::service_fn(move |_| {
+        let (entrance, caller) = (entrance.clone(), caller.clone());
+        async move {
+            let (near, far) = tokio::io::duplex(IN_PROCESS_BUFFER_BYTES);
+            let admitted = entrance.send(Connection::new(far, Ok(caller))).await;
+            admitted
+                .map(|()| TokioIo::new(near))
+                .map_err(|_| "the queue manager has ended")
+        }
+    });
+    Endpoint::from_static("http://ferrymq")
+        .connect_with_connector(connector)
+        .await
+        .map(|channel| Introduction::default().on(channel))
+        .map_err(unexpected)
 }
 
 /// Returns a server's own entrance, and the future that runs it.

@@ -95,7 +95,13 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let stop = async move {
         signals.next().await;
     };
-    queue_manager.serve(stop).await?;
+    let inside = queue_manager.inside();
+    let commands =
+        ferrymq_command_server::serve(move |authority| inside.clone().channel(authority));
+    let commands = (!settings.no_services).then(|| tokio::spawn(commands));
+    let served = queue_manager.serve(stop).await;
+    commands.inspect(|task| task.abort());
+    served?;
     Ok(ExitCode::SUCCESS)
 }
 

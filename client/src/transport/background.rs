@@ -3,7 +3,7 @@
 
 use std::{io, sync::LazyLock, thread};
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::{Error, Reason, Result};
 
@@ -18,12 +18,17 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
         .build()
 });
 
-#[derive(Clone, Copy)]
-pub struct Background(&'static Runtime);
+#[derive(Clone)]
+pub struct Background(Handle);
 
 impl Background {
     pub fn get() -> Result<Self> {
-        RUNTIME.as_ref().map(Self).map_err(|fault| failed(fault))
+        let runtime = RUNTIME.as_ref().map_err(|fault| failed(fault))?;
+        Ok(Self(runtime.handle().clone()))
+    }
+
+    pub fn current() -> Self {
+        Self(Handle::current())
     }
 
     /// The sockets and timers that `work` makes belong to these threads.
@@ -33,7 +38,7 @@ impl Background {
     ) -> Result<T> {
         // A set aborts its task if the caller gives up.
         let mut task = tokio::task::JoinSet::new();
-        task.spawn_on(work, self.0.handle());
+        task.spawn_on(work, &self.0);
         let outcome = task.join_next().await.expect("the set holds a task");
         outcome.map_err(|fault| failed(&fault))?
     }

@@ -44,13 +44,19 @@ pub(crate) async fn remote(
     address: &str,
     tls: &Tls,
     peer: Option<&PeerPattern>,
+    on_this_runtime: bool,
 ) -> Result<Channel> {
     let address = host_and_port(address)?;
     let connector = tls.connector(&address, peer)?;
-    let background = Background::get()?;
+    let background = if on_this_runtime {
+        Background::current()
+    } else {
+        Background::get()?
+    };
+    let executor = background.clone();
     let dial = move || {
         let (address, connector) = (address.clone(), connector.clone());
-        background.run(async move {
+        background.clone().run(async move {
             let stream = dial_tcp(&address).await.map_err(|fault| {
                 let cause = format!("nothing answers at {address} ({fault})");
                 Error::new(Reason::HOST_NOT_AVAILABLE, cause).with_object(&address)
@@ -59,7 +65,7 @@ pub(crate) async fn remote(
             Ok(Watched::client(stream, WINDOW_BYTES))
         })
     };
-    open(endpoint().executor(background), dial).await
+    open(endpoint().executor(executor), dial).await
 }
 
 /// The URI only fills HTTP/2's headers: the dialler decides where the bytes go, and adds TLS.

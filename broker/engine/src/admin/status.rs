@@ -64,7 +64,11 @@ impl Engine {
         let status = v1::GetQueueManagerStatusResponse {
             name: self.state.identity.name.to_string(),
             incarnation: self.state.identity.incarnation.to_string(),
-            connections: self.connections.len() as u32,
+            connections: self
+                .connections
+                .values()
+                .filter(|it| !it.is_internal())
+                .count() as u32,
             quiescing: self.state.quiescing,
             problem: self.state.disk_shortage.as_ref().map(Error::to_wire),
             routes: queues.iter().map(route).collect(),

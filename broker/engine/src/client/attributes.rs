@@ -59,6 +59,18 @@ impl Connection {
         Ok(Answer::now(Outcome::Inquired(object)).warned(warning))
     }
 
+    /// The PROPCTL of what was opened, or a blank.
+    pub(super) fn property_control(&self, state: &State, handle: u32) -> String {
+        let definition = self
+            .handles
+            .get(&handle)
+            .and_then(|handle| handle.definition(state).ok());
+        definition
+            .and_then(|it| it.value("PROPCTL"))
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    }
+
     pub(super) fn set(&mut self, state: &mut State, set: v1::Set) -> Result<Answer, Error> {
         let (handle, _) = self.open_handle(set.handle)?;
         handle.check_access(handle.access.set, Reason::NOT_OPEN_FOR_SET, "setting")?;

@@ -38,7 +38,8 @@ pub enum Outcome {
     Done,
     Welcome(v1::Welcome),
     Opened(v1::Opened),
-    Put(Sent),
+    /// With what the name led to, if the put had no handle.
+    Put(Sent, Option<Box<v1::Destination>>),
     /// `length` is the whole body's, even if the message was cut.
     Got {
         message: Arc<Message>,
@@ -127,7 +128,7 @@ impl Outcome {
             Self::Done => return None,
             Self::Welcome(welcome) => reply::Outcome::Welcome(welcome),
             Self::Opened(opened) => reply::Outcome::Opened(opened),
-            Self::Put(sent) => reply::Outcome::Put(v1::PutDone {
+            Self::Put(sent, resolved) => reply::Outcome::Put(v1::PutDone {
                 msg_id: sent.msg_id.to_wire(),
                 correl_id: sent.correl_id.to_wire(),
                 group_id: sent.group_id.to_wire(),
@@ -135,6 +136,7 @@ impl Outcome {
                 offset: sent.offset,
                 put_time_us: sent.time.as_micros(),
                 remote: sent.remote,
+                resolved,
             }),
             Self::Got { message, length } => reply::Outcome::Got(v1::Got {
                 message: Some(message.to_wire()),

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use ferrymq_commit_stream::{Place, StreamPosition};
 use ferrymq_conversion::Charset;
+use ferrymq_mqi_formats::headers::{self, Layout};
 use ferrymq_proto::{
-    Error, Message, Reason,
+    Error, MAX_BODY_BYTES, Message, Reason,
     v1::{self, GetMode, Syncpoint},
 };
 
@@ -23,6 +24,9 @@ use crate::{
 
 const MAX_WAITING_GETS: usize = 10_000;
 
+/// A body with its headers must still fit in a frame, beside its descriptor.
+const MAX_LAID_OUT_BYTES: usize = MAX_BODY_BYTES + (2 << 20);
+
 pub struct WaitingGet {
     request: u64,
     mode: GetMode,
@@ -32,6 +36,8 @@ pub struct WaitingGet {
     max_length: Option<usize>,
     accept_truncated: bool,
     convert: Option<Charset>,
+    layout: Option<Layout>,
+    probe: bool,
     fail_if_quiescing: bool,
     /// When it gives up, by the uptime. `None` waits without limit.
     deadline: Option<Duration>,
@@ -61,6 +67,10 @@ impl Connection {
         let mut get = WaitingGet {
             request,
             fail_if_quiescing,
+            layout: get
+                .mqi_layout
+                .map(|wire| conversion::layout(wire, || self.property_control(state, handle)))
+                .transpose()?,
             ..WaitingGet::from_wire(state, get)?
         };
         let (reader, client) = self.open_reader(
@@ -277,14 +287,21 @@ impl Reader {
         get: &WaitingGet,
         picked: Picked,
     ) -> Result<Answer, Error> {
-        let (descriptor, length) = (&picked.message.descriptor, picked.message.body.len());
-
+        let descriptor = &picked.message.descriptor;
+        let shown = get
+            .layout
+            .and_then(|layout| headers::present(&picked.message, layout))
+            .map(Arc::new);
+        let length = shown.as_ref().unwrap_or(&picked.message).body.len();
         let mut after = state.queues[self.queue].depends_on;
         let too_long = get.max_length.is_some_and(|max| length > max);
-        if too_long && !get.accept_truncated {
+        if get.probe || (too_long && !get.accept_truncated) {
             return Ok(Answer {
                 after,
-                ..get.cut(picked.message, Reason::TRUNCATED_MSG_FAILED)
+                ..get.cut(
+                    shown.unwrap_or(picked.message),
+                    Reason::TRUNCATED_MSG_FAILED,
+                )
             });
         }
         let persistent = descriptor.is_persistent();
@@ -313,7 +330,7 @@ impl Reader {
             self.browse(get, &picked, manner);
         }
 
-        let mut message = picked.message;
+        let mut message = shown.unwrap_or(picked.message);
         let room = get.max_length.filter(|_| !too_long);
         let unconverted = get
             .convert
@@ -415,9 +432,17 @@ impl WaitingGet {
             syncpoint: get.syncpoint.try_into().map_err(unknown)?,
             selection: Selection::from_wire(get.selection)?,
             lock: get.lock,
-            max_length: get.max_length.map(|max| max as usize),
+            max_length: match (get.probe, get.mqi_layout) {
+                (true, _) => Some(0),
+                (_, Some(_)) => Some(get.max_length.map_or(MAX_LAID_OUT_BYTES, |max| {
+                    MAX_LAID_OUT_BYTES.min(max as usize)
+                })),
+                (_, None) => get.max_length.map(|max| max as usize),
+            },
             accept_truncated: get.accept_truncated,
             convert: conversion::target(get.convert),
+            layout: None,
+            probe: get.probe,
             fail_if_quiescing: false,
             deadline,
             timer: None,
@@ -452,14 +477,18 @@ impl WaitingGet {
     /// The answer for a message, with the warning `reason` if it had to be cut.
     fn cut(&self, mut message: Arc<Message>, reason: Reason) -> Answer {
         let length = message.body.len();
-        let warning = self.max_length.filter(|max| length > *max).map(|max| {
-            // A slice would keep the whole body in memory, uncounted, until the client reads it.
-            Arc::make_mut(&mut message).body = bytes::Bytes::copy_from_slice(&message.body[..max]);
-            Error::new(
-                reason,
-                format!("the message has {length} bytes, and there is room for {max}"),
-            )
-        });
+        let warning = self
+            .max_length
+            .filter(|max| length > *max || self.probe)
+            .map(|max| {
+                // A slice would keep the whole body in memory, uncounted, until the client reads it.
+                Arc::make_mut(&mut message).body =
+                    bytes::Bytes::copy_from_slice(&message.body[..max]);
+                Error::new(
+                    reason,
+                    format!("the message has {length} bytes, and there is room for {max}"),
+                )
+            });
         Answer::now(Outcome::Got { message, length }).warned(warning)
     }
 

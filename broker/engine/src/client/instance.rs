@@ -111,7 +111,7 @@ impl Instance {
                 ..
             } => self.bytes_sent += message.body.len() as u64,
             ClientEvent::Reply {
-                outcome: Ok(Outcome::Put(_)),
+                outcome: Ok(Outcome::Put(..)),
                 ..
             } => {}
             _ => return,

@@ -323,6 +323,8 @@ impl Connection {
             max_uncommitted_messages: settings.max_uncommitted,
             last_operation: last.number,
             last_instance: last.instance,
+            user: self.client.principal.name().to_owned(),
+            connection_id: self.client.session.0,
             dead_letter_queue: settings
                 .dead_letter_queue
                 .as_ref()

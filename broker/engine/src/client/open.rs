@@ -45,11 +45,8 @@ impl Connection {
         opened.max_message_length = limits.fold(own_limit, u32::min);
         if let Target::Queue(Binding { route, .. }) = &handle.target {
             let queue = &state.queues[route.queue];
-            let here = Destination {
-                queue: queue.name.clone(),
-                queue_manager: Some(state.identity.name.clone()),
-            };
-            opened.resolved = Some(route.remote.as_ref().unwrap_or(&here).to_wire());
+            opened.resolved = handle.resolved(state).as_ref().map(Destination::to_wire);
+            (opened.local_queue, opened.created) = (queue.name.to_string(), handle.created);
             opened.backout_threshold = queue.config.backout_threshold;
             opened.backout_queue = queue
                 .config
@@ -322,5 +319,18 @@ impl Access {
             queue.check_nothing_in_doubt()?;
         }
         Ok(Self { exclusive, ..self })
+    }
+}
+
+impl Handle {
+    /// What the name of a single queue led to.
+    pub(super) fn resolved(&self, state: &State) -> Option<Destination> {
+        let Target::Queue(Binding { route, .. }) = &self.target else {
+            return None;
+        };
+        Some(route.remote.clone().unwrap_or_else(|| Destination {
+            queue: state.queues[route.queue].name.clone(),
+            queue_manager: Some(state.identity.name.clone()),
+        }))
     }
 }

@@ -78,8 +78,15 @@ impl Connection {
         let (mut handle, _) = Handle::open(state, &mut self.client, &open)?;
         self.client.destinations.clear();
         let answer = self.check_put(state, &handle, v1::Put { handle: 0, ..put });
-        let answer = answer
+        let mut answer = answer
             .and_then(|(checked, warning)| handle.put(state, &mut self.client, checked, warning));
+        if let Ok(Answer {
+            outcome: Outcome::Put(_, resolved),
+            ..
+        }) = &mut answer
+        {
+            *resolved = handle.resolved(state).map(|it| Box::new(it.to_wire()));
+        }
         handle.close(state, &mut self.client, &not_open(0));
         answer
     }
@@ -181,7 +188,8 @@ impl Handle {
             }
         };
         self.putting.advance_to(next, syncpoint);
-        let mut answer = Answer::now(Outcome::Put(sent)).warned(mixed.or(broken_off).or(warning));
+        let mut answer =
+            Answer::now(Outcome::Put(sent, None)).warned(mixed.or(broken_off).or(warning));
         if syncpoint {
             if client.waiting_gets > 0 {
                 // A syncpoint get of this connection sees the message already.

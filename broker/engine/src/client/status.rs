@@ -9,8 +9,15 @@ use super::{
 use crate::state::State;
 
 impl Connection {
-    /// `None` until it has said Hello.
+    pub fn is_internal(&self) -> bool {
+        self.client.caller.acts_as.is_some()
+    }
+
+    /// `None` until it has said Hello, and for the queue manager's own.
     pub fn status(&self, state: &State) -> Option<v1::ConnectionStatus> {
+        if self.is_internal() {
+            return None;
+        }
         let instance = self.instance().map(|it| it.status()).unwrap_or_default();
         Some(v1::ConnectionStatus {
             id: self.client.session.0,

@@ -17,6 +17,8 @@ use crate::{definitions::QueueDefinition, routing::Route, state::State};
 /// The one queue of the system's that applications use, to try things out.
 const SAMPLE_QUEUE: &str = "SYSTEM.DEFAULT.LOCAL.QUEUE";
 
+const COMMAND_FORMAT: &str = "MQADMIN";
+
 /// Whose rights the messages of a receiving channel have.
 #[derive(Clone, Debug)]
 pub struct Entrant {
@@ -183,11 +185,15 @@ impl State {
     ) -> [Option<Principal>; 2] {
         let channel = &entrant.principal;
         descriptor.authority = channel.authority();
-        if !entrant.checks_each_sender {
-            return [
-                (channel.standing() != Standing::Owner).then(|| channel.clone()),
-                None,
-            ];
+        let by_channel = [
+            (channel.standing() != Standing::Owner).then(|| channel.clone()),
+            None,
+        ];
+        // Or anyone who could send over such a channel would have the command server's every right.
+        let is_command =
+            descriptor.format.trim_end() == COMMAND_FORMAT && self.is_administrator(channel);
+        if !entrant.checks_each_sender && !is_command {
+            return by_channel;
         }
         let user = &descriptor.identity.user;
         let user = if ferrymq_security::check_name(user).is_ok() {
@@ -201,6 +207,10 @@ impl State {
             Standing::Named
         };
         let sender = Principal::new(standing, user);
+        if !entrant.checks_each_sender {
+            descriptor.authority = sender.authority();
+            return by_channel;
+        }
         if self
             .rights(channel, ObjectType::Qmgr, "")
             .contains(Rights::ALTUSR)

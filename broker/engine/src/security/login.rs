@@ -36,6 +36,8 @@ pub struct Caller {
     pub login: Option<LoginAttempt>,
     /// The SVRCONN that its calls name.
     pub channel: Option<ChannelName>,
+    /// It is a part of the queue manager, which acts with these rights.
+    pub acts_as: Option<Principal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +63,13 @@ impl Caller {
             address,
             is_owner: true,
             ..Self::default()
+        }
+    }
+
+    pub fn internal(principal: Principal) -> Self {
+        Self {
+            acts_as: Some(principal.clone()),
+            ..Self::owner(principal.name(), None)
         }
     }
 
@@ -96,6 +105,9 @@ impl Caller {
 
 impl State {
     pub fn admit_client(&mut self, caller: &Caller, purpose: Purpose) -> Result<Principal, Error> {
+        if let Some(principal) = &caller.acts_as {
+            return Ok(principal.clone());
+        }
         let policy = self.definitions.catalog().login_policy();
         let admitted = match caller.address.zip(caller.channel_in_use()) {
             None => admit_local(caller, &policy, purpose),

@@ -38,7 +38,7 @@ const INDENT: &str = "   ";
 const COLUMN_WIDTH: usize = 40;
 
 /// One object's values, by keyword. It lacks the fields that do not apply to it.
-type Row = BTreeMap<String, Value>;
+pub type Row = BTreeMap<String, Value>;
 
 /// A DISPLAY command.
 #[derive(Debug)]
@@ -197,6 +197,21 @@ impl Query {
         }
         let blocks = self.blocks(&rows)?.into_iter();
         Ok(Vec::from_iter(blocks.map(|block| format!("{heading}\n{block}"))).join("\n"))
+    }
+
+    /// Every field of each match. No match is a failure.
+    pub async fn rows(&self, admin: &mut Admin) -> Result<Vec<Row>, Error> {
+        let mut rows = match &self.question {
+            Some(question) => question.fetch(admin).await?.0,
+            None => self.fetch(admin).await?,
+        };
+        let found_any = !rows.is_empty();
+        rows.retain(|row| self.filters.iter().all(|filter| filter.passes(row)));
+        if rows.is_empty() {
+            Err(self.nothing_found(found_any))
+        } else {
+            Ok(rows)
+        }
     }
 
     fn blocks(&self, rows: &[Row]) -> Result<Vec<String>, Error> {

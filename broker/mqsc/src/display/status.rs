@@ -110,7 +110,7 @@ pub(super) const QUEUE_MANAGER: &[StatusField<v1::GetQueueManagerStatusResponse>
     field("QMNAME", Always, Text(|s| s.name.clone()), "Its name."),
     field("STATUS", Always, Text(|s| if s.quiescing { "QUIESCING" } else { "RUNNING" }.into()), "RUNNING, or QUIESCING while it ends."),
     field("CHINIT", OnRequest, Text(|s| if s.services_disabled { "STOPPED" } else { "RUNNING" }.into()), "RUNNING, or STOPPED under `--no-services`."),
-    field("CMDSERV", OnRequest, Text(|_| "STOPPED".into()), "STOPPED: commands come by gRPC, and none is read from a queue."),
+    field("CMDSERV", OnRequest, Text(|s| if s.services_disabled { "STOPPED" } else { "RUNNING" }.into()), "The command server: RUNNING, or STOPPED under `--no-services`."),
     field("CONNS", OnRequest, Number(|s| s.connections.into()), "Client connections."),
     field("PID", OnRequest, Number(|s| s.process_id.into()), "Its process id."),
     field("STARTDA", OnRequest, Date(|s| Some(s.start_time_us)), "The date when it started, in UTC."),

@@ -107,7 +107,7 @@ pub(super) const QMGR_STORED: &[Attribute] = &[
     choice("REVDNS", &["ENABLED", "DISABLED"], "Has no effect: callers' host names are never looked up."),
     choice("ROUTEREC", &["MSG", "QUEUE", "DISABLED"], "Has no effect: `ferry route` traces a path."),
     choice("SCHINIT", &["QMGR", "MANUAL"], "Has no effect: channels start by themselves."),
-    choice("SCMDSERV", &["QMGR", "MANUAL"], "Has no effect: the admin service always runs."),
+    choice("SCMDSERV", &["QMGR", "MANUAL"], "Has no effect: the command server starts with the queue manager."),
     disabled("SSLEV", NO_EVENT),
     choice("STATACLS", LEVELS, NO_STATISTICS),
     choice("STATCHL", OWN_LEVELS, NO_STATISTICS),
@@ -132,7 +132,7 @@ pub(super) const ANY_QUEUE: &[Attribute] = &[
 #[rustfmt::skip]
 pub(super) const READ_QUEUE: &[Attribute] = &[
     choice("DEFREADA", &["NO", "YES", "DISABLED"], "Has no effect: a consumer is sent messages ahead, and loses none by it."),
-    choice("PROPCTL", &["COMPAT", "NONE", "ALL", "FORCE", "V6COMPAT"], "Has no effect: properties always travel beside the body."),
+    Attribute::choice("PROPCTL", &["COMPAT", "NONE", "ALL", "FORCE", "V6COMPAT"]).means("Which properties an MQGET without a message handle finds in an MQRFH2. FORCE puts them there even with one."),
 ];
 
 /// Of all but models.
