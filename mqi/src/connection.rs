@@ -26,6 +26,7 @@ use crate::{
     outcome::{Outcome, reason_of},
     pipeline::Pipeline,
     properties,
+    waiting::with_runtime,
 };
 
 static CONNECTIONS: Mutex<BTreeMap<i32, Arc<Connection>>> = Mutex::new(BTreeMap::new());
@@ -66,6 +67,10 @@ pub fn next_handle(last: &AtomicI32, is_taken: impl Fn(i32) -> bool) -> i32 {
 
 impl Connection {
     pub fn open(options: ConnectOptions, blocks: bool) -> Result<Arc<Self>, Error> {
+        with_runtime(|| Self::connect(options, blocks))
+    }
+
+    fn connect(options: ConnectOptions, blocks: bool) -> Result<Arc<Self>, Error> {
         let runtime = without_signals(|| {
             Builder::new_multi_thread()
                 .worker_threads(1)
@@ -138,7 +143,7 @@ impl Connection {
         self.callbacks.check_caller(self.handle)?;
         let mut live = self.turn()?;
         let (session, runtime) = live.as_mut().ok_or_else(|| not_connected(self.handle))?;
-        runtime.block_on(work(session))
+        with_runtime(|| runtime.block_on(work(session)))
     }
 
     fn turn(&self) -> Result<MutexGuard<'_, Option<(Session, Runtime)>>, Error> {
@@ -185,10 +190,12 @@ pub fn disconnect(handle: Pointer) -> Outcome {
     properties::forget_handles_of(connection.handle);
     Output::new(handle, MQRC_HCONN_ERROR)?.set(MQHC_UNUSABLE_HCONN);
     let (mut session, runtime) = live.ok_or_else(|| not_connected(connection.handle))?;
-    let outcome = runtime.block_on(async {
-        session.settle().await;
-        let committed = session.commit().await;
-        committed.and(session.client.disconnect().await)
+    let outcome = with_runtime(move || {
+        runtime.block_on(async {
+            session.settle().await;
+            let committed = session.commit().await;
+            committed.and(session.client.disconnect().await)
+        })
     });
     match outcome {
         Err(error) if reason_of(&error) == MQRC_BACKED_OUT => Ok(Some(error)),

@@ -17,6 +17,7 @@ mod outcome;
 mod pipeline;
 mod properties;
 mod putting;
+mod waiting;
 
 pub use boundary::{Passed, Pointer};
 pub use outcome::conclude;

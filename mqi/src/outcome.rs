@@ -11,7 +11,7 @@ use ferrymq_client::{Error, Reason};
 use ferrymq_mqi_definitions::*;
 use ferrymq_mqi_formats::fault;
 
-use crate::Pointer;
+use crate::{Pointer, waiting::check_not_waiting};
 
 /// A success may come with a warning.
 pub type Outcome = Result<Option<Error>, Error>;
@@ -19,7 +19,7 @@ pub type Outcome = Result<Option<Error>, Error>;
 /// Runs a verb, and tells the caller how it went. A panic goes no further.
 pub fn conclude(verb: &str, completion: Pointer, reason: Pointer, run: impl FnOnce() -> Outcome) {
     let outcome = contained(|| {
-        let outcome = run();
+        let outcome = check_not_waiting().and_then(|()| run());
         if let Err(error) = &outcome {
             explain(verb, error);
         }

@@ -107,6 +107,7 @@ pub fn find(code: i32) -> Option<Command> {
         MQCMD_PING_Q_MGR => act("PING", "QMGR", None, &[]),
         MQCMD_CLEAR_Q => act("CLEAR", "QLOCAL", queue, &[]),
         MQCMD_INQUIRE_Q_STATUS => show("QSTATUS", queue, &[], &[QUEUE_STATUS, APPLICATION], MQIACF_Q_STATUS_ATTRS, 2),
+        MQCMD_RESET_Q_STATS => Command { verb: "RESET", ..show("QSTATS", queue, &[], &[QUEUE_STATISTICS], MQIACF_Q_ATTRS, 1) },
         MQCMD_START_CHANNEL => act("START", "CHANNEL", channel, &[]),
         MQCMD_STOP_CHANNEL => act("STOP", "CHANNEL", channel, CHANNEL_CONTROL),
         MQCMD_PING_CHANNEL => act("PING", "CHANNEL", channel, CHANNEL_CONTROL),

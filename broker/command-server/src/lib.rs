@@ -6,6 +6,7 @@ mod filter;
 mod replies;
 mod request;
 mod serving;
+mod statistics;
 mod tables;
 
 pub use serving::serve;

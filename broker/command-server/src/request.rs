@@ -16,6 +16,7 @@ use crate::{
     commands::{self, Answer, Command},
     filter::Filter,
     replies::Replies,
+    statistics,
 };
 
 const QUEUE_TYPES: [&str; 4] = ["QLOCAL", "QALIAS", "QREMOTE", "QMODEL"];
@@ -180,6 +181,8 @@ impl Request {
                 self.add("LIKE", vec![unpadded(text).to_owned()])
             }
             Value::Text(text) if number == MQCACF_COMMAND_SCOPE && unpadded(text).is_empty() => {}
+            // Monitors send it, though only local queues have a status.
+            Value::Integer(_) if number == MQIA_Q_TYPE && self.command.noun == "QSTATUS" => {}
             Value::Bytes(start)
                 if number == MQBACF_GENERIC_CONNECTION_ID
                     && self.command.verb == "DISPLAY"
@@ -255,7 +258,9 @@ impl Request {
 
     async fn run(&self, channel: Channel) -> Result<Vec<Row>, Error> {
         let call = &self.call;
-        if call.noun != "QUEUE" || call.verb == "DISPLAY" {
+        if call.noun == "QSTATS" {
+            return statistics::reset(call, channel).await;
+        } else if call.noun != "QUEUE" || call.verb == "DISPLAY" {
             return call.clone().run(channel).await;
         } else if call.verb != "DELETE" {
             return Err(mistake(

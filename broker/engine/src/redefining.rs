@@ -27,8 +27,12 @@ impl State {
                     format!("queue {name} has no place in the store"),
                 )
             };
-            self.queues
-                .configure(queue.ok_or_else(lost)?, name.parse()?, config);
+            self.queues.configure(
+                queue.ok_or_else(lost)?,
+                name.parse()?,
+                config,
+                self.now.wall,
+            );
         }
         self.definitions.insert(definition, queue);
         Ok(())

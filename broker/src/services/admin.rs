@@ -247,6 +247,17 @@ impl Admin for AdminService {
         answer(cleared.map(|()| v1::ClearQueueResponse {}))
     }
 
+    async fn reset_queue_statistics(
+        &self,
+        request: Request<v1::ResetQueueStatisticsRequest>,
+    ) -> Answer<v1::ResetQueueStatisticsResponse> {
+        answer(
+            self.engine
+                .change(move |engine| engine.reset_queue_statistics(&request.get_ref().name))
+                .await,
+        )
+    }
+
     async fn list_queue_status(
         &self,
         request: Request<v1::ListQueueStatusRequest>,

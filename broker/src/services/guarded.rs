@@ -55,6 +55,7 @@ guarded! {
 
     clear_queue(ClearQueueRequest) -> ClearQueueResponse: |it| on(Rights::CLR, Queue, &it.name),
         Changes(|it| format!("CLEAR QLOCAL({})", it.name));
+    reset_queue_statistics(ResetQueueStatisticsRequest) -> ResetQueueStatisticsResponse: |it| on(Rights::CHG, Queue, &it.name), Reads;
     list_queue_status(ListQueueStatusRequest) -> ListQueueStatusResponse: |it| listing(Queue, &it.name),
         Lists(|it, sees| it.queues.retain(|one| sees(Queue, &one.name)));
 

@@ -45,6 +45,15 @@ fn the_verbs_that_no_binding_reaches_work_from_c() {
 }
 
 #[test]
+fn an_exit_handler_commits_and_a_signal_handler_is_refused() {
+    let site = Root::temporary().start("QM1");
+    site.mqsc("DEFINE QLOCAL(Q)");
+    let ending = compile(&site, &program("ending.c"), "mqm_r");
+    run(&mut application(&site, ending), "").succeeds();
+    assert_eq!(site.get("Q"), "first\nsecond\n");
+}
+
+#[test]
 fn the_headers_suit_old_c_and_c_plus_plus() {
     let source = "#include <cmqstrc.h>\n#include <cmqxc.h>\n#include <cmqcfc.h>\n#include <cmqbc.h>\n\
         MQMD md = {MQMD_DEFAULT}; MQOD od = {MQOD_DEFAULT}; MQXQH xqh = {MQXQH_DEFAULT}; MQCD cd = {MQCD_CLIENT_CONN_DEFAULT};\n\

@@ -52,6 +52,7 @@ fn table() -> Vec<(&'static str, Vec<u8>, Needs)> {
         ("Admin/ListObjects", typed(ObjectType::Qmgr), own("DSP")),
         ("Admin/ListAttributes", bare(), Identity),
         ("Admin/ClearQueue", named(), queue("CLR")),
+        ("Admin/ResetQueueStatistics", named(), queue("CHG")),
         ("Admin/ListQueueStatus", named(), queue("DSP")),
         ("Admin/StartChannel", named(), Right("CHANNEL", "CTRL")),
         ("Admin/StopChannel", named(), Right("CHANNEL", "CTRL")),

@@ -2,7 +2,7 @@
 
 mod exports;
 
-use std::{mem::MaybeUninit, ptr};
+use std::{mem::MaybeUninit, panic::resume_unwind, ptr, thread};
 
 use ferrymq_mqi_definitions::{Address, Field, MQCBC, MQGMO, MQMD, Order};
 
@@ -133,4 +133,20 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the call above filled it.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     outcome
+}
+
+/// Runs `work` on a new thread, while this one waits.
+pub fn on_another_thread<T>(work: impl FnOnce() -> T) -> T {
+    struct Lent<T>(T);
+    // SAFETY: what is not `Send` in a verb is the caller's pointers, which any thread may follow. The lender
+    // touches nothing until the work is done.
+    unsafe impl<T> Send for Lent<T> {}
+
+    let work = Lent(work);
+    let run = move || {
+        let whole = work;
+        Lent(whole.0())
+    };
+    let joined = thread::scope(|scope| without_signals(|| scope.spawn(run)).join());
+    joined.unwrap_or_else(|panic| resume_unwind(panic)).0
 }

@@ -96,6 +96,14 @@ impl Engine {
         Ok(())
     }
 
+    pub fn reset_queue_statistics(
+        &mut self,
+        name: &str,
+    ) -> Result<v1::ResetQueueStatisticsResponse, Error> {
+        let id = self.local_queue(name)?;
+        Ok(self.state.queues[id].reset_statistics(self.state.now.wall))
+    }
+
     pub fn clear_queue(&mut self, request: &v1::ClearQueueRequest) -> Result<(), Error> {
         let id = self.idle_queue(&request.name)?;
         self.state.queues.clear(id);
@@ -167,14 +175,18 @@ impl Engine {
             .any(|connection| connection.routes_via(name))
     }
 
-    /// A local queue that nothing has open and nothing has work on.
-    fn idle_queue(&self, name: &str) -> Result<QueueId, Error> {
+    fn local_queue(&self, name: &str) -> Result<QueueId, Error> {
         self.catalog().find(ObjectType::Qlocal, name)?;
-        let id = self
+        Ok(self
             .state
             .definitions
             .local_queue(name)
-            .expect("a local queue's definition has a queue");
+            .expect("a local queue's definition has a queue"))
+    }
+
+    /// A local queue that nothing has open and nothing has work on.
+    fn idle_queue(&self, name: &str) -> Result<QueueId, Error> {
+        let id = self.local_queue(name)?;
         let queue = &self.state.queues[id];
         queue.check_nothing_in_doubt()?;
         if queue.usage.handles > 0 {

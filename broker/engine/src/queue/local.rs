@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use ferrymq_commit_stream::{Change, Entry, Place, QueueId, StreamPosition};
 use ferrymq_objects::LocalQueueConfig;
-use ferrymq_proto::{Error, Message, QueueName, Reason, Timestamp};
+use ferrymq_proto::{Error, Message, QueueName, Reason, Timestamp, v1};
 
 use super::{
     expiry::Expiry,
@@ -30,6 +30,7 @@ pub struct Queue {
     pub depends_on: StreamPosition,
     pub waiters: Vec<Waiter>,
     pub usage: Usage,
+    statistics: Statistics,
     pub trigger: Trigger,
     pub depth_watch: DepthWatch,
     pub refused_put: bool,
@@ -63,6 +64,15 @@ pub struct Usage {
     pub last_get: Option<Timestamp>,
 }
 
+/// Since they were last reset.
+#[derive(Default)]
+struct Statistics {
+    since: Timestamp,
+    added: u64,
+    removed_before: u64,
+    highest_depth: u64,
+}
+
 /// One who wants the queue's next messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waiter {
@@ -71,7 +81,12 @@ pub enum Waiter {
 }
 
 impl Queue {
-    pub(super) fn new(id: QueueId, name: QueueName, config: LocalQueueConfig) -> Self {
+    pub(super) fn new(
+        id: QueueId,
+        name: QueueName,
+        config: LocalQueueConfig,
+        now: Timestamp,
+    ) -> Self {
         Self {
             id,
             name,
@@ -80,6 +95,10 @@ impl Queue {
             depends_on: AT_ONCE,
             waiters: Vec::new(),
             usage: Usage::default(),
+            statistics: Statistics {
+                since: now,
+                ..Statistics::default()
+            },
             trigger: Trigger::default(),
             depth_watch: DepthWatch::default(),
             refused_put: false,
@@ -99,6 +118,22 @@ impl Queue {
         self.pages
             .count()
             .saturating_sub(self.usage.uncommitted_gets)
+    }
+
+    pub fn reset_statistics(&mut self, now: Timestamp) -> v1::ResetQueueStatisticsResponse {
+        let fresh = Statistics {
+            since: now,
+            added: 0,
+            removed_before: self.usage.removed,
+            highest_depth: self.depth(),
+        };
+        let old = std::mem::replace(&mut self.statistics, fresh);
+        v1::ResetQueueStatisticsResponse {
+            added: old.added,
+            removed: self.usage.removed - old.removed_before,
+            highest_depth: old.highest_depth.max(self.depth()),
+            period_ms: now.since(old.since).as_millis() as u64,
+        }
     }
 
     pub fn has_uncommitted_work(&self) -> bool {
@@ -208,6 +243,8 @@ impl Queue {
             .pages
             .append(lane_of(self.priority_of(&entry.message)), entry);
         self.usage.last_put = Some(entry.arrived);
+        self.statistics.added += 1;
+        self.statistics.highest_depth = self.statistics.highest_depth.max(self.depth());
         self.expiry.note(entry.expires());
         self.index(place, entry);
         place

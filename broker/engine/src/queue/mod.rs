@@ -93,12 +93,18 @@ impl Queues {
     }
 
     /// Creates the queue, or gives it a new configuration.
-    pub fn configure(&mut self, id: QueueId, name: QueueName, config: LocalQueueConfig) {
+    pub fn configure(
+        &mut self,
+        id: QueueId,
+        name: QueueName,
+        config: LocalQueueConfig,
+        now: Timestamp,
+    ) {
         self.next_id = self.next_id.max(id.0 + 1);
         let queue = self
             .queues
             .entry(id)
-            .or_insert_with(|| Queue::new(id, name, config.clone()));
+            .or_insert_with(|| Queue::new(id, name, config.clone(), now));
         queue.config = config;
         queue.stir(&mut self.stirred);
     }

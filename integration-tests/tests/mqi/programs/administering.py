@@ -150,6 +150,20 @@ class Administering(Case):
         ferry("mqsc", "QM2", text="SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('admin') AUTHADD(DSP)")
         self.assertEqual(column(far.MQCMD_INQUIRE_Q_MGR(), C.MQCA_Q_MGR_NAME), ["QM2"])
 
+    def test_what_a_monitor_asks_of_a_queue(self):
+        name = {C.MQCA_Q_NAME: "WATCHED"}
+        self.pcf.MQCMD_CREATE_Q(name | {C.MQIA_Q_TYPE: C.MQQT_LOCAL})
+        for _ in range(3):
+            self.manager.put1("WATCHED", b"x")
+        self.open("WATCHED").get()
+        everything = {C.MQIA_Q_TYPE: C.MQQT_ALL, P.MQIACF_Q_STATUS_ATTRS: P.MQIACF_ALL}
+        self.assertEqual(column(self.pcf.MQCMD_INQUIRE_Q_STATUS(name | everything), C.MQIA_CURRENT_Q_DEPTH), [2])
+        for pattern, expected in [("WATCHED", [3, 1, 3]), ("WATCH*", [0, 0, 2])]:
+            [counts] = self.pcf.MQCMD_RESET_Q_STATS({C.MQCA_Q_NAME: pattern})
+            selectors = [C.MQIA_MSG_ENQ_COUNT, C.MQIA_MSG_DEQ_COUNT, C.MQIA_HIGH_Q_DEPTH]
+            self.assertEqual([counts[selector] for selector in selectors], expected)
+            self.assertLess(counts[C.MQIA_TIME_SINCE_RESET], 600)
+
     def test_channel_rules(self):
         rule = {P.MQCACH_CHANNEL_NAME: "RULED", P.MQIACF_CHLAUTH_TYPE: P.MQCAUT_ADDRESSMAP}
         mapping = {P.MQCACH_CONNECTION_NAME: "10.*", P.MQIACH_USER_SOURCE: C.MQUSRC_NOACCESS}
