@@ -94,7 +94,7 @@ impl Draft {
         // A process that is waiting for the old one's lock must get the new one's.
         for file in [LOCK_FILE, LOG_FILE] {
             let old = directory.join(file);
-            if old.exists() {
+            if old.exists() && !self.path().join(file).exists() {
                 fs::hard_link(&old, self.path().join(file)).map_err(failed("link", &old))?;
             }
         }

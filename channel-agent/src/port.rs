@@ -138,6 +138,8 @@ pub struct SenderRecord {
     pub foreign: Option<ForeignClaims>,
     /// The position that an operator told both ends to adopt. There are then no claims.
     pub reset: Option<Position>,
+    /// Its queue may hold messages that it has sent before.
+    pub salvaged: bool,
 }
 
 /// The sequence numbers `first..=last` of one batch.

@@ -58,9 +58,11 @@ pub enum Record {
         client: ClientKey,
         operation: Operation,
     },
-    /// When it was last restored from a backup.
+    /// When it was last restored from a backup, or salvaged.
     Restored {
         at: Timestamp,
+        /// Some writes were lost, though later ones remain.
+        with_gaps: bool,
     },
     ChannelRule(v1::ChannelRule),
     Authority(v1::AuthorityRecord),
@@ -125,6 +127,8 @@ pub struct ChannelControl {
     pub requesting: bool,
     /// A cluster sender whose queue came from a backup. Its messages go to no other member.
     pub restored: bool,
+    /// A sender whose queue may hold messages that it has sent before, whatever its position says.
+    pub salvaged: bool,
     /// The only partner that this sender may serve.
     pub bound_to: Option<QueueManagerName>,
     /// The position that both ends adopt at the next start.

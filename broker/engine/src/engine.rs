@@ -80,6 +80,17 @@ impl Engine {
         {
             state.schedule_sweep();
         }
+        let has_gaps = |record| {
+            matches!(
+                record,
+                &Record::Restored {
+                    with_gaps: true,
+                    ..
+                }
+            )
+        };
+        let salvaged_queues = (recovered.records.iter().any(has_gaps))
+            .then(|| recovered.pages.iter().map(|page| page.queue).collect());
         if !recovered
             .pages
             .into_iter()
@@ -99,6 +110,9 @@ impl Engine {
         state.settle_cluster();
         if restored {
             channels.mark_restored(&mut state);
+        }
+        if let Some(occupied) = &salvaged_queues {
+            channels.mark_salvaged(&mut state, occupied);
         }
         channels.cluster_changed(&mut state);
         Ok(Self {

@@ -16,7 +16,7 @@ use ferrymq_proto::{
 use ferrymq_store::{Counts, Salvage};
 
 use super::STORE_DIRECTORY;
-use crate::directory::{self, Draft, Lock, TLS_DIRECTORY, failed};
+use crate::directory::{self, Draft, Lock, failed};
 
 const DAMAGED_PREFIX: &str = "damaged-";
 
@@ -73,8 +73,9 @@ impl Examination {
             mut records,
             queues,
             has_gaps,
+            incarnation,
         } = ferrymq_store::salvage(&old, draft.path())?;
-        let took_defaults = self.mend(&mut records, &queues)?;
+        let took_defaults = self.mend(&mut records, &queues, incarnation)?;
         let named = |record: &Record| match record {
             Record::Object { object, queue } => {
                 Some((object.name.clone(), *queues.get(queue.as_ref()?)?))
@@ -83,17 +84,21 @@ impl Examination {
         };
         let queues = records.iter().filter_map(named).collect();
         let now = Timestamp::now();
-        ferrymq_store::mark_restored(draft.path(), records, now)?;
+        ferrymq_store::mark_restored(draft.path(), records, now, has_gaps)?;
         check(draft.path())?;
 
-        for entry in fs::read_dir(&old).map_err(failed("read", &old))? {
-            let name = entry.map_err(failed("read", &old))?.file_name();
-            if name == TLS_DIRECTORY || name.to_string_lossy().starts_with(DAMAGED_PREFIX) {
-                link_tree(&old.join(&name), &draft.path().join(&name))?;
-            }
-        }
         let kept = format!("{DAMAGED_PREFIX}{}", now.as_micros());
         link_tree(&old.join(STORE_DIRECTORY), &draft.path().join(&kept))?;
+        for entry in fs::read_dir(&old).map_err(failed("read", &old))? {
+            let name = entry.map_err(failed("read", &old))?.file_name();
+            let home = match name == ferrymq_store::WITNESS {
+                true => draft.path().join(&kept).join(&name),
+                false => draft.path().join(&name),
+            };
+            if !home.exists() {
+                link_tree(&old.join(&name), &home)?;
+            }
+        }
         draft.replace(&self.root, &self.name, &self.lock)?;
         Ok(Salvaged {
             queues,
@@ -108,6 +113,7 @@ impl Examination {
         &self,
         records: &mut Vec<Record>,
         held: &BTreeMap<QueueId, Counts>,
+        incarnation: Option<Incarnation>,
     ) -> Result<bool, Error> {
         let keys: BTreeSet<_> = records.iter().map(Record::key).collect();
         let defined: BTreeSet<_> = records.iter().filter_map(queue_of).collect();
@@ -125,7 +131,7 @@ impl Examination {
         }));
         let identity = Partner {
             name: self.name.clone(),
-            incarnation: Incarnation(rand::random()),
+            incarnation: incarnation.unwrap_or_else(|| Incarnation(rand::random())),
         };
         let mut last_id = defined
             .iter()

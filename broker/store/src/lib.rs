@@ -7,6 +7,7 @@ mod database;
 mod edit;
 mod failure;
 mod files;
+mod incarnation;
 mod key;
 mod opening;
 mod page;
@@ -22,7 +23,7 @@ mod wreck;
 mod writer;
 
 pub use check::check;
-pub use opening::{create, open};
+pub use opening::{WITNESS, create, open};
 pub use reader::StoreReader;
 pub use reserve::spare_bytes;
 pub use salvage::{Counts, Salvage, salvage};

@@ -11,12 +11,12 @@ use ferrymq_proto::Error;
 use rocksdb::{DB, Options, WriteBatch};
 
 use crate::{
-    StoreReader, StoreWriter,
+    StoreReader, StoreWriter, blobs,
     chain::Chain,
     database,
     edit::{Edits, Pages},
     failure::Failure,
-    files,
+    files, incarnation,
     key::{self, PageId},
     page::Page,
     record,
@@ -68,6 +68,7 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     let in_store = |failure: Failure| files::blame(failure, &path);
     // A writable open would flush a shortened recovery, and delete the log that has the rest.
     let (read_only, mut witness, disk) = open_witnessed(directory)?;
+    blobs::remove_abandoned(&read_only).map_err(in_store)?;
     drop(read_only);
     let options = database::options(disk.total_bytes);
 
@@ -77,6 +78,7 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     check_nothing_lost(recovered.position, &witness).map_err(in_store)?;
     let chain = Chain::read(&database).map_err(in_store)?;
     witness.record(recovered.position)?;
+    incarnation::keep(directory, &recovered.records);
 
     let database = Arc::new(database);
     let reader = StoreReader::new(database.clone());
@@ -125,19 +127,8 @@ fn check_files(database: &DB) -> Result<(), Failure> {
         let name = table.name.trim_start_matches('/');
         check_length(database.path(), name, table.size as u64)?;
     }
-    // Blob files are listed only in this text, as "blob_file_number: 9 total_blob_count: ...".
-    let listing = database.property_value("rocksdb.sstables")?;
-    for line in listing.unwrap_or_default().lines() {
-        let number_after = |label| -> Option<u64> {
-            let mut words = line.split_whitespace().skip_while(|word| *word != label);
-            words.nth(1)?.parse().ok()
-        };
-        if line.starts_with("blob_file_number:")
-            && let Some(number) = number_after("blob_file_number:")
-            && let Some(bytes) = number_after("total_blob_bytes:")
-        {
-            check_length(database.path(), &format!("{number:06}.blob"), bytes)?;
-        }
+    for (name, bytes) in blobs::listed(database)? {
+        check_length(database.path(), &name, bytes)?;
     }
     Ok(())
 }

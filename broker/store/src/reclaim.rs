@@ -74,13 +74,13 @@ impl Reclaimer {
 
     /// A compaction may rewrite all that is live, so it waits for as much garbage.
     fn is_worth_compacting(&self, disk_is_low: bool) -> bool {
-        let garbage = file_bytes(&self.database)
-            .saturating_sub(self.live_bytes)
-            .min(self.freed_bytes);
+        let garbage = file_bytes(&self.database).saturating_sub(self.live_bytes);
         if disk_is_low {
-            return garbage > self.live_bytes / 16;
+            return garbage.min(self.freed_bytes) > self.live_bytes / 16;
         }
+        // A backlog's last few messages may be all that kept much older garbage.
         garbage >= self.live_bytes.max(WORTHWHILE_BYTES)
+            && self.freed_bytes >= self.live_bytes.max(WORTHWHILE_BYTES / 16)
     }
 
     fn start_compaction(&mut self) {

@@ -95,6 +95,7 @@ pub fn encode(record: &Record) -> Vec<u8> {
                 stopped: control.stopped,
                 requesting: control.requesting,
                 restored: control.restored,
+                salvaged: control.salvaged,
                 bound_to: control.bound_to.as_ref().map(|name| name.as_str().into()),
                 reset: control.reset.map(encode_position),
             })
@@ -152,7 +153,8 @@ pub fn encode(record: &Record) -> Vec<u8> {
                 instance: operation.instance,
             })
         }
-        Record::Restored { at } => Kind::Restored(stored::Restored {
+        Record::Restored { at, with_gaps } => Kind::Restored(stored::Restored {
+            with_gaps: *with_gaps,
             at_us: at.as_micros(),
         }),
         Record::ChannelRule(rule) => Kind::ChannelRule(rule.clone()),
@@ -188,6 +190,7 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
                 stopped: stored.stopped,
                 requesting: stored.requesting,
                 restored: stored.restored,
+                salvaged: stored.salvaged,
                 bound_to: stored.bound_to.map(|name| name.parse()).transpose()?,
                 reset: stored.reset.map(decode_position),
             },
@@ -245,6 +248,7 @@ pub fn decode(key: &[u8], value: &[u8]) -> Result<Record, Failure> {
             operation: Operation { number, instance },
         },
         Kind::Restored(stored) => Record::Restored {
+            with_gaps: stored.with_gaps,
             at: Timestamp::from_micros(stored.at_us),
         },
         Kind::ChannelRule(rule) => {

@@ -172,6 +172,10 @@ impl Unpacking<'_> {
             if !wanted.contains(slot) {
                 continue;
             }
+            let is_own = |checksum| checksum == crc32c::crc32c(body);
+            if bodies.is_some() && !heading.body_checksum.is_none_or(is_own) {
+                return Err(damaged(self.page, self.start, "not their descriptors'"));
+            }
             // Copied, or one message would keep its whole run in memory.
             let mut message = Message::new(Bytes::copy_from_slice(body));
             message.descriptor = Descriptor::from_wire(heading.descriptor.unwrap_or_default())?;
@@ -217,6 +221,7 @@ fn heading(entry: &Entry, previous: Option<&Arc<Transit>>) -> Heading {
         body_length: message.body.len() as u64,
         arrived_us: entry.arrived.as_micros(),
         route,
+        body_checksum: Some(crc32c::crc32c(&message.body)),
     }
 }
 

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, fs, ops::ControlFlow, path::Path};
 
 use ferrymq_commit_stream::{Change, Commit, QueueId, Record, StreamPosition, Writer};
-use ferrymq_proto::Error;
+use ferrymq_proto::{Error, link::Incarnation};
 
 use crate::{
     StoreWriter,
     chain::Chain,
     failure::Failure,
+    files, incarnation,
     key::{self, PageId},
     opening::{self, DATABASE, WITNESS},
     page::Page,
@@ -27,6 +28,8 @@ pub struct Salvage {
     pub queues: BTreeMap<QueueId, Counts>,
     /// Whole writes, records or pages may be missing, so there may be losses that are not counted.
     pub has_gaps: bool,
+    /// From outside the database, in case its identity is lost.
+    pub incarnation: Option<Incarnation>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +41,16 @@ pub struct Counts {
 /// Both are queue managers' directories, on one disk. `to` gets a store that has only the messages.
 pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
     let (store, scratch) = (from.join(DATABASE), to.join("scratch"));
+    if files::named(&store, |name| {
+        name.ends_with(".sst") || name.ends_with(".log")
+    })
+    .is_empty()
+    {
+        let nothing = Failure::Damaged("it has no tables or logs to salvage".into());
+        return Err(nothing
+            .at(&store)
+            .with_remedy("Restore a backup with `ferry restore`."));
+    }
     let wreck = Wreck::open(&store, &scratch).map_err(|failure| failure.at(&store))?;
     opening::create(to, Vec::new())?;
     let mut copier = Copier {
@@ -48,6 +61,7 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
     };
     let mut salvage = Salvage {
         has_gaps: has_gaps(&wreck, from),
+        incarnation: incarnation::read(from),
         ..Salvage::default()
     };
     for key in wreck.keys(key::RECORD_PREFIX) {
@@ -76,6 +90,7 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
         }
     }
     copier.write()?;
+    salvage.has_gaps |= wreck.has_guessed.get();
     if wreck.was_rebuilt {
         drop(wreck);
         fs::remove_dir_all(&scratch).map_err(|error| Failure::File(error).at(&scratch))?;

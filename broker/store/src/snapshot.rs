@@ -70,11 +70,16 @@ pub fn verify_snapshot(directory: &Path) -> Result<Partner, Error> {
 pub fn restore_snapshot(directory: &Path, at: Timestamp) -> Result<(), Error> {
     let witness = directory.join(WITNESS);
     Witness::create(&witness).map_err(|error| Failure::File(error).at(&witness))?;
-    mark_restored(directory, Vec::new(), at)
+    mark_restored(directory, Vec::new(), at, false)
 }
 
 /// Adds `records` to a store, and notes that it has gone back in time.
-pub fn mark_restored(directory: &Path, records: Vec<Record>, at: Timestamp) -> Result<(), Error> {
+pub fn mark_restored(
+    directory: &Path,
+    records: Vec<Record>,
+    at: Timestamp,
+    with_gaps: bool,
+) -> Result<(), Error> {
     let (mut writer, _, recovered) = opening::open(directory)?;
     let set = |record| Change::RecordSet(Box::new(record));
     // A RESET or an invitation works once, and may have been used since the snapshot.
@@ -98,7 +103,7 @@ pub fn mark_restored(directory: &Path, records: Vec<Record>, at: Timestamp) -> R
         .into_iter()
         .map(set)
         .chain(withdrawn)
-        .chain([set(Record::Restored { at })]);
+        .chain([set(Record::Restored { at, with_gaps })]);
     writer.write(&[Commit {
         position: recovered.position.next(),
         changes: changes.collect(),
@@ -164,7 +169,10 @@ mod tests {
             [
                 Record::Identity(identity),
                 control(None),
-                Record::Restored { at }
+                Record::Restored {
+                    at,
+                    with_gaps: false
+                }
             ]
         );
     }

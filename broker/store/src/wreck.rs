@@ -1,6 +1,6 @@
 //! A damaged store, read as far as it can be.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{cell::Cell, collections::BTreeSet, fs, path::Path};
 
 use rocksdb::{DB, ReadOptions};
 
@@ -11,6 +11,8 @@ pub struct Wreck {
     blobs: blobs::Index,
     /// Its tables were gathered anew, and any that could not be read were left out.
     pub was_rebuilt: bool,
+    /// It gave a value that may have been replaced since.
+    pub has_guessed: Cell<bool>,
 }
 
 impl Wreck {
@@ -46,20 +48,35 @@ impl Wreck {
             database,
             blobs: blobs::Index::of(store),
             was_rebuilt,
+            has_guessed: Cell::new(false),
         })
     }
 
     /// `Ok(None)` if it was deleted.
     pub fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
-        match self.database.get(key) {
-            Ok(value) => Ok(value),
-            Err(error) => self.blobs.value(key).map(Some).ok_or(error.into()),
-        }
+        self.database.get(key).or_else(|error| {
+            let is_about_a_blob = error.as_ref().to_ascii_lowercase().contains("blob");
+            let value = if self.was_rebuilt || !is_about_a_blob {
+                self.guess(key)
+            } else {
+                // Keys are used again, so an older file may have an older value.
+                self.blobs
+                    .value(key)
+                    .filter(|_| self.blobs.is_in_newest_damaged_file(key))
+            };
+            value.map(Some).ok_or(error.into())
+        })
     }
 
     /// For a key that must be there, though the table that listed it may be gone.
     pub fn wanted_value(&self, key: &[u8]) -> Option<Vec<u8>> {
-        self.value(key).ok()?.or_else(|| self.blobs.value(key))
+        self.value(key).ok()?.or_else(|| self.guess(key))
+    }
+
+    fn guess(&self, key: &[u8]) -> Option<Vec<u8>> {
+        self.blobs
+            .value(key)
+            .inspect(|_| self.has_guessed.set(true))
     }
 
     /// Some of them may be deleted.

@@ -279,6 +279,7 @@ impl Stream {
                     stopped: random.random(),
                     requesting: random.random(),
                     restored: random.random(),
+                    salvaged: random.random(),
                     bound_to: random.random_bool(0.5).then_some(partner.name),
                     reset: [None, Some(Position::ZERO), Some(position)][random.random_range(0..3)],
                 },
@@ -333,6 +334,7 @@ impl Stream {
                 },
             },
             9 => Record::Restored {
+                with_gaps: random.random(),
                 at: ferrymq_proto::Timestamp::from_micros(position.sequence),
             },
             _ => {

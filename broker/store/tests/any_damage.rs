@@ -4,7 +4,9 @@ mod support;
 
 use std::{fs, path::Path};
 
-use ferrymq_proto::Reason;
+use ferrymq_commit_stream::Change;
+use ferrymq_proto::{Message, Reason};
+use ferrymq_store::Counts;
 use support::{QUEUE, Store, files, puts, removals};
 use tempfile::TempDir;
 
@@ -193,4 +195,36 @@ fn the_loss_of_an_older_log_is_refused() {
             .contains("some writes after commit 41 are missing"),
         "{error}"
     );
+}
+
+/// A place is used again after a restart, and an older blob file still has what was there before.
+#[test]
+fn salvage_never_takes_an_earlier_message_for_a_lost_one() {
+    for (with_manifest, is_deleted) in [(true, false), (true, true), (false, false), (false, true)]
+    {
+        let directory = support::new_directory();
+        let open = || Store::open(directory.path());
+        open().commit(puts(0..1, 3000).chain(puts(600..601, 3000)));
+        open().commit(removals(0..1));
+        open().commit(puts(0..1, 3000).map(|mut change| {
+            if let Change::MessageStored { entry, .. } = &mut change {
+                entry.message = Message::new(vec![9; 3000]).into();
+            }
+            change
+        }));
+        drop(open());
+        let newest = files(directory.path(), "blob").pop().unwrap();
+        match is_deleted {
+            true => fs::remove_file(newest).unwrap(),
+            false => fs::write(&newest, &fs::read(&newest).unwrap()[..100]).unwrap(),
+        }
+        if !with_manifest {
+            fs::remove_file(directory.path().join("store/CURRENT")).unwrap();
+        }
+
+        let new = tempfile::tempdir().unwrap();
+        let salvage = ferrymq_store::salvage(directory.path(), new.path()).unwrap();
+        assert_eq!(salvage.queues[&QUEUE], Counts { saved: 1, lost: 1 });
+        assert_eq!(Store::open(new.path()).body(0), None);
+    }
 }

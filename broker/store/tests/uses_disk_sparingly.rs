@@ -95,3 +95,36 @@ fn space_comes_back_while_idle_though_a_few_messages_stay() {
     drop(store);
     assert_eq!(support::prefixes(root), b"FSW");
 }
+
+#[test]
+fn the_end_of_a_backlog_frees_the_file_that_it_kept() {
+    let directory = support::new_directory();
+    let root = directory.path();
+    for half in [0..120, 120..240] {
+        Store::open(root).commit(puts(half, 256 << 10));
+    }
+    let mut store = Store::open(root);
+    for (places, most) in [(0..200, 31 * MIB), (200..240, MIB)] {
+        store.commit(removals(places));
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while bytes(root, "blob") > most {
+            assert!(Instant::now() < deadline, "the space never came back");
+            store.writer.check_space();
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+#[test]
+fn a_blob_file_that_a_crash_left_unfinished_is_removed() {
+    let directory = support::new_directory();
+    let root = directory.path();
+    Store::open(root).commit(puts(0..4, 2000));
+    drop(Store::open(root));
+    let whole = std::fs::read(&support::files(root, "blob")[0]).unwrap();
+    let unfinished = root.join("store/000099.blob");
+    std::fs::write(&unfinished, &whole[..5000]).unwrap();
+
+    assert_eq!(Store::open(root).body(3), Some(vec![3; 2000]));
+    assert!(!unfinished.exists());
+}

@@ -39,7 +39,10 @@ pub fn resync(
         claim.batch == position.batch && (claim.first..=claim.last).contains(&position.sequence)
     };
     if position == record.confirmed || record.claims.iter().any(holds_position) {
-        return Resync::Run;
+        return match record.salvaged {
+            true => Resync::Hold(ends.salvaged(record, position).with_object(channel)),
+            false => Resync::Run,
+        };
     }
     Resync::Hold(ends.out_of_step(record, position).with_object(channel))
 }
@@ -74,6 +77,31 @@ impl Ends<'_> {
              CHANNEL('{channel}') ACTION(BACKOUT) to send them again, which repeats any that had arrived, \
              or ACTION(COMMIT) to delete them, which loses any that had not. With SEQNUM(n), COMMIT \
              deletes only up to n, and sends the rest again."
+        ))
+    }
+
+    fn salvaged(&self, record: &SenderRecord, position: Position) -> Error {
+        let Self {
+            channel,
+            sender,
+            receiver,
+        } = self;
+        let held = position.sequence;
+        let (resolve, last) = match record.claims.last() {
+            Some(claim) => (
+                format!("RESOLVE CHANNEL('{channel}') ACTION(COMMIT) SEQNUM({held}) and then "),
+                claim.last,
+            ),
+            None => (String::new(), held),
+        };
+        let cause = format!(
+            "channel {channel} is out of step: the sender {sender} was salvaged with some writes missing, \
+             so messages that {receiver} has had may be back on the transmission queue, and would be repeated"
+        );
+        Error::new(Reason::CHANNEL_OUT_OF_STEP, cause).with_remedy(format!(
+            "On {sender}, browse that queue. To remove any, stop the channel and get them. To send \
+             the rest, run {resolve}RESET CHANNEL('{channel}') SEQNUM({}).",
+            last.saturating_add(1)
         ))
     }
 
@@ -281,6 +309,20 @@ mod tests {
                 &["restored or cloned"],
             );
         }
+    }
+
+    #[test]
+    fn a_salvaged_sender_holds_though_the_positions_agree() {
+        let record = SenderRecord {
+            salvaged: true,
+            ..record()
+        };
+        let phrases = [
+            "A was salvaged",
+            "ACTION(COMMIT) SEQNUM(12)",
+            "RESET CHANNEL('A.B') SEQNUM(21)",
+        ];
+        assert_held(&record, at(12, 2), Reason::CHANNEL_OUT_OF_STEP, &phrases);
     }
 
     #[test]

@@ -108,9 +108,9 @@ async fn export(args: &Args, path: &Path) -> Result<(), Error> {
         .map_err(failed)?;
 
     if gone > 0 {
-        let gone = output::counted(gone, "non-persistent message");
+        let gone = output::counted(gone, "message");
         output::note(format_args!(
-            "A restart dropped {gone}, of which only the numbers remain."
+            "Only the numbers remain of {gone}: a restart drops non-persistent ones, and a salvage damaged ones."
         ));
     }
     let count = output::counted(count, "message");
@@ -167,7 +167,7 @@ fn row(message: &Value) -> [String; 7] {
     let destination = match message["destinations"].as_array().map(Vec::as_slice) {
         Some([only]) => text(only),
         Some([first, others @ ..]) => format!("{} and {} more", text(first), others.len()),
-        _ if message["gone"] == true => "(not persistent, and gone)".to_owned(),
+        _ if message["gone"] == true => "(gone: not persistent, or lost in a salvage)".to_owned(),
         _ => output::plain(""),
     };
     let [number, batch, partner, id, length, put] = [

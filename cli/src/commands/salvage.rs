@@ -62,7 +62,7 @@ fn report(name: &QueueManagerName, salvaged: &Salvaged) -> Result<(), Error> {
     if salvaged.has_gaps {
         output::print(
             "Some writes may be missing whole. Further messages and definitions may be lost, and \
-             messages that had been got may be back.",
+             messages that had been got or sent may be back, so each sender that has any is held until RESET CHANNEL.",
         )?;
     }
     if salvaged.took_defaults {

@@ -111,3 +111,68 @@ fn messages_outlive_the_loss_of_every_definition() {
     a.start();
     assert_eq!(a.get(queue), lines(0..10));
 }
+
+fn flip(path: &PathBuf, at: usize) {
+    let mut bytes = fs::read(path).unwrap();
+    bytes[at] ^= 1;
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_sender_whose_removals_are_lost_is_held_though_its_position_is_current() {
+    let (mut a, b) = Root::temporary().two_sites();
+    a.mqsc("STOP CHANNEL(A.B)");
+    a.put("ORDERS", &lines(0..1000));
+    a.crash_and_restart();
+    a.mqsc("START CHANNEL(A.B)");
+    a.wait_until_empty("B");
+    a.crash_and_restart();
+    a.put("ORDERS", &lines(1000..1001));
+    assert_eq!(b.receive("ORDERS", 1001), lines(0..1001));
+    a.wait_until_empty("B");
+    a.stop();
+    flip(&files(&a, "sst").pop().unwrap(), 50);
+    fs::write(a.directory().join("notes.txt"), "mine").unwrap();
+
+    assert_has(a.ferry("salvage", &[], "").succeeds(), &["is held"]);
+    assert!(a.directory().join("notes.txt").exists());
+    a.start();
+    a.mqsc("START CHANNEL(A.B) IGNSTATE(YES)");
+    a.wait_until_shown("DISPLAY CHSTATUS(A.B)", &["A was salvaged"]);
+    a.crash_and_restart();
+    a.wait_until_shown("DISPLAY CHSTATUS(A.B)", &["A was salvaged"]);
+    a.mqsc("STOP CHANNEL(A.B) MODE(FORCE)");
+    a.wait_until_shown("DISPLAY CHSTATUS(A.B)", &["STATUS(STOPPED)"]);
+    a.mqsc("CLEAR QLOCAL(B)\nRESET CHANNEL(A.B) SEQNUM(1002)\nSTART CHANNEL(A.B)");
+    a.put("ORDERS", "next\n");
+    assert_eq!(b.receive("ORDERS", 1), "next\n");
+}
+
+#[test]
+fn a_receiver_that_loses_its_identity_is_still_itself() {
+    let (a, mut b) = Root::temporary().two_sites();
+    a.put("ORDERS", &lines(0..20));
+    a.wait_until_empty("B");
+    b.stop();
+    flip(&files(&b, "sst")[0], 100);
+    assert_has(
+        b.ferry("salvage", &[], "").succeeds(),
+        &["defaults of a new"],
+    );
+    b.start();
+    b.mqsc(&format!(
+        "DEFINE LISTENER(AGAIN) TRPTYPE(TCP) IPADDR('127.0.0.1') PORT({})\nSTART LISTENER(AGAIN)",
+        b.port().number()
+    ));
+    a.put("ORDERS", &lines(20..30));
+    assert_eq!(b.receive("ORDERS", 30), lines(0..30));
+}
+
+#[test]
+fn without_a_store_the_advice_is_to_restore() {
+    let mut a = Root::temporary().start("A");
+    a.stop();
+    fs::remove_dir_all(a.directory().join("store")).unwrap();
+    a.ferry("salvage", &[], "")
+        .fails_with(DAMAGED, &["no tables or logs", "Restore a backup"]);
+}

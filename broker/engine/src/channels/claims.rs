@@ -9,7 +9,9 @@ use std::{
 };
 
 use ferrymq_channel_agent::port::{ForeignClaims, SenderRecord, Span};
-use ferrymq_commit_stream::{Claim, LinkKey, Place, QueueId, Record, RecordKey, StreamPosition};
+use ferrymq_commit_stream::{
+    ChannelControl, Claim, LinkKey, Place, QueueId, Record, RecordKey, StreamPosition,
+};
 use ferrymq_proto::{ChannelName, Error, Reason, link::Position};
 
 use crate::queue::Queues;
@@ -73,7 +75,7 @@ impl Claims {
         Ok(())
     }
 
-    pub fn record(&self, key: &LinkKey, reset: Option<Position>) -> SenderRecord {
+    pub fn record(&self, key: &LinkKey, control: &ChannelControl) -> SenderRecord {
         let link = self.links.get(key);
         let foreign = self
             .in_doubt_besides(key)
@@ -89,7 +91,8 @@ impl Claims {
                 .flat_map(|link| link.open.iter().map(span))
                 .collect(),
             foreign,
-            reset,
+            reset: control.reset,
+            salvaged: control.salvaged,
         }
     }
 
@@ -113,6 +116,10 @@ impl Claims {
         let sequence = self.next_sequence(key) - 1;
         self.position_of(key, sequence)
             .unwrap_or(self.confirmed(key))
+    }
+
+    pub fn channels(&self) -> impl Iterator<Item = &ChannelName> {
+        self.links.keys().map(|key| &key.channel)
     }
 
     pub fn links_of<'a>(&'a self, channel: &'a ChannelName) -> impl Iterator<Item = &'a LinkKey> {

@@ -165,7 +165,8 @@ impl Channels {
             batch: state.ids.batch(),
         };
         self.change_control(state, channel, |control| {
-            (control.reset, control.bound_to, control.restored) = (Some(position), None, false)
+            (control.reset, control.bound_to, control.restored) = (Some(position), None, false);
+            control.salvaged = false;
         });
         self.watch_if_in_cluster(state, channel);
         self.hurry(state, channel);

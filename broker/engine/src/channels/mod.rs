@@ -11,6 +11,7 @@ mod inbound;
 mod outbound;
 mod pacing;
 mod receiver;
+mod salvaged;
 mod sender;
 mod status;
 mod traces;

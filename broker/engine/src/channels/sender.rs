@@ -239,7 +239,7 @@ impl Channels {
         queue.usage.input_handles += 1;
         queue.usage.exclusive = true;
 
-        let mut record = self.claims.record(&link, self.control(channel).reset);
+        let mut record = self.claims.record(&link, &self.control(channel));
         if config.end.is_in_cluster() {
             record.foreign = record
                 .foreign
