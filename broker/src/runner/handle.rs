@@ -24,6 +24,8 @@ const CLIENT_BYTES: usize = 8 << 20;
 const ALL_CLIENTS_BYTES: usize = 64 << 20;
 
 const MAX_LOCAL_CLIENTS: usize = 10_000;
+/// The command server's, which no crowd of applications may shut out.
+const MAX_OWN_CLIENTS: usize = 16;
 
 /// MAXCHL is the working limit. This also bounds those that have not said Hello.
 const MAX_NETWORK_CLIENTS: usize = 100_000;
@@ -44,6 +46,7 @@ struct Shared {
     last_session: AtomicU64,
     client_bytes: Arc<Semaphore>,
     local_clients: Arc<Semaphore>,
+    own_clients: Arc<Semaphore>,
     network_clients: Arc<Semaphore>,
     changes: Arc<Semaphore>,
     peeks: Arc<Semaphore>,
@@ -119,6 +122,7 @@ impl EngineHandle {
             outage,
             last_session: AtomicU64::new(0),
             client_bytes: permits(ALL_CLIENTS_BYTES),
+            own_clients: permits(MAX_OWN_CLIENTS),
             local_clients: permits(MAX_LOCAL_CLIENTS),
             network_clients: permits(MAX_NETWORK_CLIENTS),
             changes: permits(MAX_CHANGES),
@@ -200,6 +204,7 @@ impl EngineHandle {
         caller: Caller,
     ) -> Result<(ClientSession, mpsc::UnboundedReceiver<ClientItem>), Error> {
         let (slots, most, kind) = match caller.address {
+            None if caller.acts_as.is_some() => (&self.0.own_clients, MAX_OWN_CLIENTS, "internal"),
             None => (&self.0.local_clients, MAX_LOCAL_CLIENTS, "local"),
             Some(_) => (&self.0.network_clients, MAX_NETWORK_CLIENTS, "network"),
         };

@@ -15,12 +15,13 @@ fn a_dead_instance_loses_its_unbound_backlog_and_nothing_is_lost_or_repeated() {
     let mut shop = Shop::open("DEFBIND(NOTFIXED)");
     let [a, b, c] = &mut shop.workers;
     thread::scope(|scope| {
-        scope.spawn(|| a.put("WORK", &lines(0..COUNT)));
+        scope.spawn(|| a.put("WORK", &lines(0..COUNT / 3)));
         wait_until("C has some", || c.depth("WORK") > 0);
         c.kill();
     });
     a.put("WORK@C", "bound\n");
-    a.put("WORK", &lines(COUNT..COUNT + 300));
+    // However late the kill came, C's share of these is more than its channel will claim.
+    a.put("WORK", &lines(COUNT / 3..COUNT + 300));
 
     a.wait_for_member("C", "reachable", false);
     let in_doubt = a.channel("SHOP.C")["in_doubt"].as_u64().unwrap();
