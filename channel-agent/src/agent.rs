@@ -19,10 +19,14 @@ use crate::{
     port::{End, Queues},
     protocol::{Ending, StopMode},
     status::LinkStatus,
+    tcp,
 };
 
 /// How long a requester waits to be called back, before it asks again.
 const CALL_BACK_LIMIT: Duration = Duration::from_secs(3);
+
+/// The longest wait after a host refuses the call. Its queue manager is probably restarting, and refusing costs little.
+const AFTER_REFUSAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AgentSettings {
@@ -131,6 +135,9 @@ impl Agent {
                 self.backoff.next_delay(Instant::now(), rand::random()),
                 failure,
             ) {
+                (Some(delay), Some(failure)) if tcp::was_refused(&failure) => {
+                    wait = delay.min(AFTER_REFUSAL).saturating_sub(waited);
+                }
                 (Some(delay), _) => wait = delay.saturating_sub(waited),
                 (None, None) => return AgentExit::Stopped,
                 (None, Some(failure)) => {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use ferrymq_proto::Error;
+use ferrymq_proto::{Error, tls_provider};
 use rustls::{
     CertificateError, RootCertStore,
     pki_types::{CertificateDer, CertificateRevocationListDer, UnixTime},
     server::{ClientCertVerifierBuilder, WebPkiClientVerifier, danger::ClientCertVerifier},
 };
 
-use crate::credentials::{certificates, provider, unusable};
+use crate::credentials::{certificates, unusable};
 
 #[derive(Clone, Debug)]
 pub struct Authorities {
@@ -108,7 +108,7 @@ impl Authorities {
 }
 
 fn builder(roots: &Arc<RootCertStore>) -> ClientCertVerifierBuilder {
-    WebPkiClientVerifier::builder_with_provider(roots.clone(), provider())
+    WebPkiClientVerifier::builder_with_provider(roots.clone(), tls_provider())
 }
 
 /// Every queue manager both dials and answers, so its certificate too must do for a caller.

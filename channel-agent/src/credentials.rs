@@ -5,12 +5,11 @@ use std::{
     sync::{Arc, PoisonError, RwLock},
 };
 
-use ferrymq_proto::{Certificate, Error, QueueManagerName, Reason, link::KeyId};
+use ferrymq_proto::{tls_provider, Certificate, Error, QueueManagerName, Reason, link::KeyId};
 use ring::hmac;
 use rustls::{
     ClientConfig, ServerConfig, SignatureScheme,
     client::{ResolvesClientCert, Resumption},
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, NoServerSessionStorage, ResolvesServerCert, danger::ClientCertVerifier},
     sign::CertifiedKey,
@@ -50,7 +49,7 @@ impl Credentials {
         let key = PrivateKeyDer::from_pem_slice(without_bom(key))
             .map_err(|error| unusable("private key", error))?;
         let seed = hmac::Key::new(hmac::HMAC_SHA256, key.secret_der());
-        let certified = CertifiedKey::from_der(chain, key, &provider())
+        let certified = CertifiedKey::from_der(chain, key, &tls_provider())
             .map_err(|error| unusable("certificate with its private key", error))?;
         let current = Current(RwLock::new((Arc::new(certified), Arc::new(authorities))));
         Ok(Self {
@@ -83,7 +82,7 @@ impl Credentials {
         verifier: Arc<dyn ClientCertVerifier>,
         alpn: &[u8],
     ) -> Result<ServerConfig, Error> {
-        let mut config = ServerConfig::builder_with_provider(provider())
+        let mut config = ServerConfig::builder_with_provider(tls_provider())
             .with_protocol_versions(&[&TLS13])
             .map_err(|error| unusable("TLS configuration", error))?
             .with_client_cert_verifier(verifier)
@@ -96,7 +95,7 @@ impl Credentials {
 
     /// TLS 1.3 to a server with a trusted certificate, presenting our own, without resumption.
     pub fn client_config(&self, alpn: &[u8]) -> Result<ClientConfig, Error> {
-        let mut config = ClientConfig::builder_with_provider(provider())
+        let mut config = ClientConfig::builder_with_provider(tls_provider())
             .with_protocol_versions(&[&TLS13])
             .map_err(|error| unusable("TLS configuration", error))?
             .with_root_certificates(self.authorities().roots.clone())
@@ -186,18 +185,6 @@ impl Holder {
     }
 }
 
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, which is not promised"
-    )]
-    let mut provider = rustls::crypto::ring::default_provider();
-    // With AES instructions this is the fastest suite, and every partner offers it.
-    provider
-        .cipher_suites
-        .sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
-    Arc::new(provider)
-}
 
 pub(crate) fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     let all: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem))

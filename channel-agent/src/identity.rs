@@ -3,7 +3,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use ferrymq_proto::{
+use ferrymq_proto::{tls_provider, 
     Certificate, Error,
     link::{KeyId, Peer, Transport},
 };
@@ -20,7 +20,7 @@ use rustls::{
 };
 
 use crate::{
-    credentials::{Credentials, Holder, provider, unusable},
+    credentials::{Credentials, Holder, unusable},
     transport::canonical,
 };
 
@@ -39,7 +39,7 @@ struct KeyHolder(WebPkiSupportedAlgorithms);
 
 impl Identity {
     pub fn new(credentials: &Credentials) -> Result<Self, Error> {
-        let verifier = Arc::new(KeyHolder(provider().signature_verification_algorithms));
+        let verifier = Arc::new(KeyHolder(tls_provider().signature_verification_algorithms));
         let mut client = credentials.client_config(ALPN)?;
         client
             .dangerous()

@@ -138,8 +138,9 @@ impl ConnectOptions {
         self
     }
 
-    /// For a caller whose runtime is never blocked, so that the library's own threads are not needed.
-    #[doc(hidden)]
+    /// Runs a network connection on the caller's runtime, which saves a change of thread each way. By default it runs on
+    /// the library's own threads. Choose this only if the runtime is never blocked: a connection that is silent for
+    /// some seconds is taken for dead.
     pub fn on_this_runtime(mut self) -> Self {
         self.on_this_runtime = true;
         self

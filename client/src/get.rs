@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use ferrymq_proto::v1::{self, GetMode};
@@ -219,7 +220,7 @@ impl<'a> IntoFuture for Get<'a> {
 impl Got {
     pub(crate) fn from_wire(got: v1::Got, warning: Option<Error>) -> Result<Self> {
         Ok(Self {
-            message: Message::from_wire(got.message.unwrap_or_default())?,
+            message: Arc::unwrap_or_clone(got.message.unwrap_or_default().into_message()?),
             length: got.length as usize,
             warning,
         })

@@ -179,7 +179,7 @@ impl<'a, E: From<ListError>> Put<'a, E> {
         let room = self.session.take_room(bytes).await;
         let put = v1::Put {
             handle,
-            message: Some(self.message.to_wire()),
+            message: Some(self.message.into()),
             syncpoint: self.syncpoint,
             once,
             logical_order: self.logical_order,

@@ -8,6 +8,7 @@ pub mod binary;
 pub mod careless;
 pub mod cluster;
 mod command;
+pub mod host;
 pub mod kills;
 pub mod noise;
 pub mod numbered;

@@ -4,6 +4,13 @@ use crate::{
     AccountingToken, Destination, Error, Id, MAX_PROPERTY_BYTES, Property, Reason, Timestamp, v1,
 };
 
+/// In characters.
+pub(crate) const MAX_FORMAT: usize = 8;
+pub(crate) const MAX_USER: usize = 256;
+pub(crate) const MAX_IDENTITY_DATA: usize = 32;
+pub(crate) const MAX_APPL_NAME: usize = 28;
+pub(crate) const MAX_ORIGIN_DATA: usize = 4;
+
 /// Everything about a message but its body: what the MQI calls MQMD, and the properties.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -137,6 +144,16 @@ impl DeadLetter {
             origin,
         }
     }
+
+    pub(crate) fn to_wire(&self) -> v1::DeadLetter {
+        v1::DeadLetter {
+            reason: self.reason.code(),
+            destination: self.destination.as_ref().map(Destination::to_wire),
+            put_appl_type: self.origin.appl_type,
+            put_appl_name: self.origin.appl_name.clone(),
+            put_time_us: self.origin.time.as_micros(),
+        }
+    }
 }
 
 impl Default for Descriptor {
@@ -203,7 +220,7 @@ impl Descriptor {
             feedback: wire.feedback,
             encoding: or_default(wire.encoding, Self::LITTLE_ENDIAN),
             ccsid: or_default(wire.ccsid, Self::UTF_8),
-            format: bounded(wire.format, "format", 8)?,
+            format: bounded(wire.format, "format", MAX_FORMAT)?,
             priority: wire.priority,
             persistent: wire.persistent,
             msg_id: Id::from_slice(&wire.msg_id)?,
@@ -211,15 +228,15 @@ impl Descriptor {
             backout_count: wire.backout_count,
             reply_to: optional_destination(wire.reply_to)?,
             identity: Identity {
-                user: bounded(wire.user, "user", 256)?,
+                user: bounded(wire.user, "user", MAX_USER)?,
                 accounting_token: AccountingToken::from_slice(&wire.accounting_token)?,
-                data: bounded(wire.appl_identity_data, "appl_identity_data", 32)?,
+                data: bounded(wire.appl_identity_data, "appl_identity_data", MAX_IDENTITY_DATA)?,
             },
             origin: Origin {
                 appl_type: wire.put_appl_type,
-                appl_name: bounded(wire.put_appl_name, "put_appl_name", 28)?,
+                appl_name: bounded(wire.put_appl_name, "put_appl_name", MAX_APPL_NAME)?,
                 time: Timestamp::from_micros(wire.put_time_us),
-                data: bounded(wire.appl_origin_data, "appl_origin_data", 4)?,
+                data: bounded(wire.appl_origin_data, "appl_origin_data", MAX_ORIGIN_DATA)?,
             },
             group_id: Id::from_slice(&wire.group_id)?,
             msg_seq_number: or_default(wire.msg_seq_number, 1),
@@ -235,16 +252,18 @@ impl Descriptor {
         })
     }
 
+    /// Rounded up, since a message with no time left is never sent or delivered.
+    pub(crate) fn expiry_ms(&self) -> Option<u64> {
+        let whole_millis = self.expiry?.as_nanos().div_ceil(1_000_000);
+        Some(whole_millis.try_into().unwrap_or(u64::MAX))
+    }
+
     #[doc(hidden)]
     pub fn to_wire(&self) -> v1::Descriptor {
-        // Rounded up, since a message with no time left is never sent or delivered.
-        let whole_millis = |left: Duration| left.as_nanos().div_ceil(1_000_000);
         v1::Descriptor {
             report: self.report,
             msg_type: self.msg_type.0,
-            expiry_ms: self
-                .expiry
-                .map(|left| whole_millis(left).try_into().unwrap_or(u64::MAX)),
+            expiry_ms: self.expiry_ms(),
             feedback: self.feedback,
             encoding: self.encoding,
             ccsid: self.ccsid,
@@ -268,14 +287,14 @@ impl Descriptor {
             flags: self.flags.0,
             original_length: self.original_length,
             properties: self.properties.iter().map(Property::to_wire).collect(),
-            dead_letter: self.dead_letter.as_deref().map(dead_letter_to_wire),
+            dead_letter: self.dead_letter.as_deref().map(|letter| Box::new(letter.to_wire())),
             authority: self.authority.as_deref().unwrap_or_default().to_owned(),
         }
     }
 }
 
 fn dead_letter_from_wire(wire: v1::DeadLetter) -> Result<Box<DeadLetter>, Error> {
-    let appl_name = bounded(wire.put_appl_name, "put_appl_name", 28)?;
+    let appl_name = bounded(wire.put_appl_name, "put_appl_name", MAX_APPL_NAME)?;
     Ok(Box::new(DeadLetter {
         reason: Reason::from_code(wire.reason),
         destination: optional_destination(wire.destination)?,
@@ -287,16 +306,6 @@ fn dead_letter_from_wire(wire: v1::DeadLetter) -> Result<Box<DeadLetter>, Error>
     }))
 }
 
-fn dead_letter_to_wire(letter: &DeadLetter) -> Box<v1::DeadLetter> {
-    Box::new(v1::DeadLetter {
-        reason: letter.reason.code(),
-        destination: letter.destination.as_ref().map(Destination::to_wire),
-        put_appl_type: letter.origin.appl_type,
-        put_appl_name: letter.origin.appl_name.clone(),
-        put_time_us: letter.origin.time.as_micros(),
-    })
-}
-
 fn optional_destination(wire: Option<v1::Destination>) -> Result<Option<Destination>, Error> {
     wire.filter(|wire| !wire.queue.is_empty())
         .as_ref()
@@ -304,7 +313,7 @@ fn optional_destination(wire: Option<v1::Destination>) -> Result<Option<Destinat
         .transpose()
 }
 
-fn or_default<T: Default + PartialEq>(value: T, default: T) -> T {
+pub(crate) fn or_default<T: Default + PartialEq>(value: T, default: T) -> T {
     if value == T::default() {
         default
     } else {

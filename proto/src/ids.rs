@@ -31,13 +31,19 @@ macro_rules! padded_bytes {
                 &self.0
             }
 
+            #[inline]
             pub fn is_none(&self) -> bool {
                 *self == Self::NONE
             }
 
             #[doc(hidden)]
             pub fn to_wire(&self) -> Vec<u8> {
-                if self.is_none() { Vec::new() } else { self.0.to_vec() }
+                self.wire_bytes().to_vec()
+            }
+
+            #[inline]
+            pub(crate) fn wire_bytes(&self) -> &[u8] {
+                if self.0 == [0; $length] { &[] } else { &self.0 }
             }
         }
 

@@ -7,6 +7,8 @@ mod certificate;
 mod connection_name;
 mod data_root;
 mod descriptor;
+#[doc(hidden)]
+pub mod encoding;
 mod error;
 mod ids;
 mod introduction;
@@ -20,6 +22,7 @@ mod peer_name;
 mod property;
 mod reason;
 mod timestamp;
+mod tls;
 mod trigger;
 
 pub use certificate::Certificate;
@@ -36,6 +39,8 @@ pub use peer_name::{DistinguishedName, PeerPattern};
 pub use property::{Property, PropertyValue};
 pub use reason::Reason;
 pub use timestamp::Timestamp;
+#[doc(hidden)]
+pub use tls::tls_provider;
 pub use trigger::TriggerMessage;
 
 /// The longest body that any queue or channel can be set to take.

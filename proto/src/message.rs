@@ -6,7 +6,7 @@ use crate::{AccountingToken, Descriptor, Destination, Error, Id, Property, Reaso
 
 /// A body at least this long keeps the buffer that it was decoded from. A shorter one is copied,
 /// or it would pin a whole frame in memory for as long as it waits on a queue.
-const SHARED_BODY_BYTES: usize = 1 << 20;
+pub(crate) const SHARED_BODY_BYTES: usize = 1 << 20;
 
 /// A body with its descriptor.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,14 +77,9 @@ impl Message {
 
     #[doc(hidden)]
     pub fn from_wire(wire: v1::Message) -> Result<Self, Error> {
-        let shared = wire.body.len() >= SHARED_BODY_BYTES;
         Ok(Self {
             descriptor: Descriptor::from_wire(wire.descriptor.unwrap_or_default())?,
-            body: if shared {
-                wire.body
-            } else {
-                Bytes::copy_from_slice(&wire.body)
-            },
+            body: own_body(wire.body),
             transit: wire
                 .transit
                 .map(Transit::from_wire)
@@ -111,7 +106,7 @@ impl Transit {
         Self { targets, hops }
     }
 
-    fn from_wire(wire: v1::Transit) -> Result<Self, Error> {
+    pub(crate) fn from_wire(wire: v1::Transit) -> Result<Self, Error> {
         if !(1..=Self::MAX_TARGETS).contains(&wire.targets.len()) {
             let cause = format!(
                 "a message in transit has {} destinations",
@@ -130,7 +125,7 @@ impl Transit {
         })
     }
 
-    fn to_wire(&self) -> v1::Transit {
+    pub(crate) fn to_wire(&self) -> v1::Transit {
         v1::Transit {
             targets: self.targets.iter().map(Target::to_wire).collect(),
             hops: self.hops,
@@ -208,8 +203,15 @@ impl Overrides {
     }
 }
 
+pub(crate) fn own_body(decoded: Bytes) -> Bytes {
+    match decoded.len() {
+        SHARED_BODY_BYTES.. => decoded,
+        _ => Bytes::copy_from_slice(&decoded),
+    }
+}
+
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::time::Duration;
 
     use prost::Message as _;
@@ -217,7 +219,7 @@ mod tests {
     use super::*;
     use crate::{DeadLetter, MessageFlags, MessageType, Origin, PropertyValue, Timestamp};
 
-    fn message_with_every_field() -> Message {
+    pub fn message_with_every_field() -> Message {
         let id = |byte| Id::new([byte; 24]);
         let origin = Origin::new(
             6,

@@ -260,7 +260,7 @@ impl World {
             }
             let put = v1::Put {
                 handle,
-                message: Some(message.to_wire()),
+                message: Some(message.clone().into()),
                 syncpoint,
                 ..Default::default()
             };
@@ -275,7 +275,7 @@ impl World {
     fn consume(&mut self, client: usize, message: &Message) {
         let put = v1::Put {
             once: Some(Box::new(output(&[SEEN.to_owned()], v1::Bind::Unspecified))),
-            message: Some(Message::new(message.body.clone()).to_wire()),
+            message: Some(Message::new(message.body.clone()).into()),
             syncpoint: true,
             ..Default::default()
         };

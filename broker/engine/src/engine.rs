@@ -211,6 +211,11 @@ impl Engine {
         self.state.queues.journal.position()
     }
 
+    /// No output waits for a later commit than this.
+    pub fn awaited(&self) -> StreamPosition {
+        self.state.outbox.awaited
+    }
+
     /// Refuses new connections, ends consumers and the waits that ask for it, and
     /// has the senders finish what they have sent.
     pub fn quiesce(&mut self) {

@@ -9,6 +9,8 @@ use crate::{Output, SessionId, journal::AT_ONCE};
 
 pub struct Outbox {
     durable: StreamPosition,
+    /// The last commit that any output has depended on.
+    pub awaited: StreamPosition,
     /// Only sessions that have something held. Positions never fall along a line.
     lines: FxHashMap<SessionId, VecDeque<(StreamPosition, Output)>>,
     /// Outputs that belong to no session, and so keep no order.
@@ -20,6 +22,7 @@ impl Outbox {
     pub fn new(durable: StreamPosition) -> Self {
         Self {
             durable,
+            awaited: durable,
             lines: FxHashMap::default(),
             loose: Vec::new(),
             ready: Vec::new(),
@@ -28,6 +31,7 @@ impl Outbox {
 
     /// Releases it once `after` is durable and the session's earlier outputs have gone.
     pub fn send(&mut self, after: StreamPosition, output: Output) {
+        self.awaited = self.awaited.max(after);
         let session = match output {
             Output::Client(session, _)
             | Output::Sender(session, _)

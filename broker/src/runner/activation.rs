@@ -3,9 +3,10 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use ferrymq_commit_stream::StreamPosition;
+use ferrymq_commit_stream::{Commit, StreamPosition};
 use ferrymq_engine::{ClientEvent, Engine, Input, Now, Options, Output, SessionId};
 use ferrymq_proto::{
     Error, Reason, Timestamp,
@@ -24,6 +25,10 @@ use super::{
 /// The most envelopes taken before the engine settles and other tasks get their turn.
 const ENVELOPES_A_ROUND: usize = 256;
 
+/// A commit that nothing waits for, such as a sender's deletes, is kept this long to share the sync of one that is
+/// awaited, rather than delay it.
+const UNAWAITED_DELAY: Duration = Duration::from_millis(2);
+
 pub struct Activation {
     engine: Engine,
     disk: Disk,
@@ -36,6 +41,9 @@ pub struct Activation {
     held: BTreeMap<StreamPosition, Vec<Held>>,
     /// What congested clients have sent, in order.
     parked: FxHashMap<SessionId, VecDeque<FromClient>>,
+    /// Not yet given to the writer, and when they must be.
+    unawaited: Vec<Commit>,
+    write_by: Option<Instant>,
     finishing: bool,
 }
 
@@ -83,6 +91,8 @@ impl Activation {
             sinks: FxHashMap::default(),
             held: BTreeMap::new(),
             parked: FxHashMap::default(),
+            unawaited: Vec::new(),
+            write_by: None,
             finishing: false,
         })
     }
@@ -143,6 +153,7 @@ impl Activation {
                 .engine
                 .deadline()
                 .and_then(|uptime| self.started.checked_add(uptime));
+            let deadline = deadline.into_iter().chain(self.write_by).min();
             if let Some(deadline) = deadline.filter(|deadline| *deadline != timer.deadline()) {
                 timer.as_mut().reset(deadline);
             }
@@ -226,10 +237,21 @@ impl Activation {
         }
     }
 
-    fn settle(&mut self, agents: &mut Agents) {
-        if let Some(commit) = self.engine.settle() {
-            self.disk.write(commit);
+    fn write_if_due(&mut self) {
+        let Some(first) = self.unawaited.first().map(|commit| commit.position) else {
+            return;
+        };
+        let is_awaited = self.engine.awaited() >= first || self.held.range(first..).next().is_some();
+        let now = Instant::now();
+        if is_awaited || self.finishing || *self.write_by.get_or_insert(now + UNAWAITED_DELAY) <= now {
+            self.disk.write(std::mem::take(&mut self.unawaited));
+            self.write_by = None;
         }
+    }
+
+    fn settle(&mut self, agents: &mut Agents) {
+        self.unawaited.extend(self.engine.settle());
+        self.write_if_due();
         let mut resumed = Vec::new();
         for output in self.engine.outputs() {
             match output {

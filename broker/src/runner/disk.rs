@@ -27,7 +27,7 @@ pub type Job = Box<dyn FnOnce(&StoreReader) + Send>;
 
 /// Dropping it blocks until the store is closed: a process that exits before then can abort.
 pub struct Disk {
-    commits: sync::Sender<Commit>,
+    commits: sync::Sender<Vec<Commit>>,
     reads: sync::Sender<Read>,
     jobs: sync::Sender<Job>,
     pub news: mpsc::Receiver<News>,
@@ -74,9 +74,9 @@ impl Disk {
         })
     }
 
-    /// After a failed write it is dropped, and the failure is on its way in `news`.
-    pub fn write(&self, commit: Commit) {
-        let _ = self.commits.send(commit);
+    /// After a failed write they are dropped, and the failure is on its way in `news`.
+    pub fn write(&self, commits: Vec<Commit>) {
+        let _ = self.commits.send(commits);
     }
 
     pub fn load(&self, load: Box<Load>) {
@@ -112,23 +112,28 @@ pub fn log_space(shortage: Option<&Error>) {
 fn write_all(
     mut writer: StoreWriter,
     mut shortage: Option<Error>,
-    commits: &sync::Receiver<Commit>,
+    commits: &sync::Receiver<Vec<Commit>>,
     news: &mpsc::Sender<News>,
 ) {
     let mut group = Vec::new();
     loop {
         match commits.recv_timeout(SPACE_CHECK_INTERVAL) {
-            Ok(first) => group.extend(std::iter::once(first).chain(commits.try_iter())),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
+            Ok(first) => group.extend(std::iter::once(first).chain(commits.try_iter()).flatten()),
+            Err(RecvTimeoutError::Timeout) => writer.free_memory(),
+            // If this fails, the next start replays the journal.
+            Err(RecvTimeoutError::Disconnected) => return drop(writer.checkpoint()),
         }
         if let Some(last) = group.last() {
             let outcome = writer.write(&group).map(|()| Input::Durable(last.position));
             let failed = outcome.is_err();
-            if news.blocking_send(outcome).is_err() || failed {
+            drop(news.blocking_send(outcome));
+            if failed {
                 return;
             }
             group.clear();
+        }
+        if let Err(failure) = writer.checkpoint_if_due() {
+            return drop(news.blocking_send(Err(failure)));
         }
         let now_short = writer.check_space();
         if now_short.is_some() != shortage.is_some() {

@@ -103,7 +103,7 @@ mod tests {
     fn put(message: v1::Message) -> v1::Request {
         let put = v1::Put {
             handle: 1,
-            message: Some(message),
+            message: Some(message.into()),
             ..Default::default()
         };
         v1::Request {

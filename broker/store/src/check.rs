@@ -7,7 +7,9 @@ use ferrymq_proto::Error;
 use rocksdb::{DB, ReadOptions};
 
 use crate::{
+    contents::Contents,
     database,
+    edit::Pages,
     failure::Failure,
     files, key,
     opening::{self, DATABASE},
@@ -16,15 +18,19 @@ use crate::{
 
 /// Fails wherever a start or a get would. Otherwise it returns what a start would recover.
 pub fn check(directory: &Path) -> Result<Recovered, Error> {
-    let (database, ..) = opening::open_witnessed(directory)?;
-    read_all(&database).map_err(|failure| files::blame(failure, &directory.join(DATABASE)))
+    let (contents, ..) = opening::open_witnessed(directory)?;
+    read_all(&contents).map_err(|failure| files::blame(failure, &directory.join(DATABASE)))
 }
 
-fn read_all(database: &DB) -> Result<Recovered, Failure> {
-    let (records, pages) = opening::read_contents(database)?;
+fn read_all(contents: &Contents) -> Result<Recovered, Failure> {
+    contents.with_pages(|pages| read_messages(&contents.database, pages))?;
+    contents.recovered()
+}
+
+fn read_messages(database: &DB, pages: &Pages) -> Result<(), Failure> {
     let mut options = ReadOptions::default();
     options.fill_cache(false);
-    for (&id, page) in &pages {
+    for (&id, page) in pages {
         let mut from = 0;
         while let Some(slot) = page.held.first_from(from) {
             let run = page.run_around(slot)?;
@@ -44,12 +50,5 @@ fn read_all(database: &DB) -> Result<Recovered, Failure> {
     for prefix in [key::BODIES_PREFIX, key::DESCRIPTORS_PREFIX] {
         database::scan(database, prefix, |_, _| Ok(()))?;
     }
-    let summaries = pages.iter().map(|(&id, page)| page.summary(id));
-    Ok(Recovered {
-        position: opening::read_position(database)?,
-        records,
-        pages: summaries
-            .filter(|page| !page.published.is_empty())
-            .collect(),
-    })
+    Ok(())
 }

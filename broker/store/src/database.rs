@@ -12,10 +12,17 @@ const MIB: u64 = 1 << 20;
 /// A log ends when its memtable is full, so this also bounds what a recovery replays.
 const MEMTABLE_BYTES: u64 = 32 * MIB;
 
+/// The longer a lap, the smaller the share of messages that are still there at its end.
+const JOURNAL_BYTES: u64 = 64 * MIB;
+
 /// Longer values are written to a blob file once, and stay out of compactions.
 const MIN_BLOB_BYTES: u64 = 1024;
 
-/// `disk_bytes` is the size of the file system, of which the logs must take only a small part.
+/// `disk_bytes` is the size of the file system, of which the journal and the logs must take only a small part.
+pub fn journal_bytes(disk_bytes: u64) -> u64 {
+    (disk_bytes / 64).clamp(MIB / 2, JOURNAL_BYTES)
+}
+
 pub fn options(disk_bytes: u64) -> Options {
     let memtable_bytes = (disk_bytes / 32).clamp(MIB, MEMTABLE_BYTES);
     let mut options = Options::default();

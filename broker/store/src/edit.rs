@@ -1,9 +1,12 @@
-//! What one write does to the pages that it touches. Changes are gathered first, so each page's
-//! record is written once, and a message that comes and goes within the write is not written at all.
+//! What the database does not hold yet. Changes are gathered until a checkpoint, so each page's record is written
+//! once, and a message that comes and goes meanwhile is not written at all.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::ControlFlow};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::ControlFlow,
+};
 
-use ferrymq_commit_stream::{Entry, LoadPart, PageNumber, Place, QueueId, Slots};
+use ferrymq_commit_stream::{Change, Entry, LoadPart, PageNumber, Place, QueueId, Slots};
 use rocksdb::{DB, ReadOptions, WriteBatch};
 use rustc_hash::FxHashMap;
 
@@ -11,28 +14,34 @@ use crate::{
     failure::Failure,
     key::PageId,
     page::Page,
+    record,
     run::{self, Packer, StoredRun},
 };
 
 pub type Pages = BTreeMap<PageId, Page>;
 
-/// Touched pages leave `pages` until [`Edits::finish`].
-pub struct Edits<'a> {
-    pages: &'a mut Pages,
-    edits: Vec<PageEdit<'a>>,
+#[derive(Clone, Default)]
+pub struct Edits {
+    edits: Vec<PageEdit>,
     index: FxHashMap<PageId, usize>,
     latest: usize,
+    /// By key. `None` deletes it.
+    pub records: FxHashMap<Vec<u8>, Option<Vec<u8>>>,
+    /// The footprints of the messages that it holds.
+    message_bytes: usize,
 }
 
-pub struct PageEdit<'a> {
-    id: PageId,
-    page: Page,
+#[derive(Clone)]
+pub struct PageEdit {
+    pub id: PageId,
+    /// As it will be, but for its runs.
+    pub page: Page,
     /// The slots that the database holds.
     written: Slots,
-    /// Those of `page.held` that this write stores.
-    fresh: Slots,
-    /// In the order of storing, and with those since removed.
-    arrivals: Vec<(usize, Cow<'a, Entry>)>,
+    /// Those of `page.held` that are among the arrivals.
+    pub fresh: Slots,
+    /// By slot.
+    pub arrivals: VecDeque<(usize, Entry)>,
 }
 
 /// About how many bytes of runs a write added and deleted.
@@ -42,31 +51,78 @@ pub struct Turnover {
     pub freed: u64,
 }
 
-impl<'a> Edits<'a> {
-    pub fn new(pages: &'a mut Pages) -> Self {
-        Self {
-            pages,
-            edits: Vec::new(),
-            index: FxHashMap::default(),
-            latest: 0,
+impl Edits {
+    /// `pages` are the database's.
+    pub fn apply(&mut self, pages: &Pages, change: &Change) -> Result<(), Failure> {
+        match *change {
+            Change::MessageStored { queue, place, ref entry } => {
+                self.page_of(pages, queue, place).store(place.slot(), entry)?;
+                self.message_bytes += entry.message.footprint();
+            }
+            Change::MessagePublished { queue, place } => self.page_of(pages, queue, place).publish(place.slot())?,
+            Change::MessageRemoved { queue, place } => {
+                self.message_bytes -= self.page_of(pages, queue, place).remove(place.slot())?;
+            }
+            Change::MessageBackedOut { queue, place, count } => {
+                self.page_of(pages, queue, place).back_out(place.slot(), count)?;
+            }
+            Change::QueueEmptied { queue } => self.empty_queue(pages, queue),
+            Change::RecordSet(ref set) => drop(self.records.insert(record::key(&set.key()), Some(record::encode(set)))),
+            Change::RecordDeleted(ref key) => drop(self.records.insert(record::key(key), None)),
         }
+        Ok(())
     }
 
-    pub fn page_of(&mut self, queue: QueueId, place: Place) -> &mut PageEdit<'a> {
+    pub fn keep_only(&mut self, pages: &Pages, id: PageId, kept: Slots) {
+        self.message_bytes -= self.page(pages, id).keep_only(kept);
+    }
+
+    pub fn message_bytes(&self) -> usize {
+        self.message_bytes
+    }
+
+    pub fn of_page(&self, id: PageId) -> Option<&PageEdit> {
+        self.index.get(&id).map(|index| &self.edits[*index])
+    }
+
+    pub fn page_ids(&self) -> impl Iterator<Item = PageId> {
+        self.edits.iter().map(|edit| edit.id)
+    }
+
+    /// Puts the pages and their runs in `batch`, and makes `pages` what the database will then hold.
+    pub fn write_pages(self, pages: &mut Pages, database: &DB, batch: &mut WriteBatch) -> Result<Turnover, Failure> {
+        let (mut turnover, mut packer) = (Turnover::default(), Packer::default());
+        for mut edit in self.edits {
+            let bytes_before = edit.page.run_bytes;
+            edit.delete_spent_runs(batch)?;
+            edit.unpack_runs_in_the_way(database, batch)?;
+            turnover.freed += bytes_before - edit.page.run_bytes;
+            turnover.added += edit.pack_arrivals(&mut packer, batch);
+            if !edit.page.held.is_empty() {
+                batch.put(edit.id.key(), edit.page.encode());
+                pages.insert(edit.id, edit.page);
+            } else if pages.remove(&edit.id).is_some() {
+                batch.delete(edit.id.key());
+            }
+        }
+        Ok(turnover)
+    }
+
+    fn page_of(&mut self, pages: &Pages, queue: QueueId, place: Place) -> &mut PageEdit {
         let number = place.page();
-        self.page(PageId { queue, number })
+        self.page(pages, PageId { queue, number })
     }
 
-    pub fn page(&mut self, id: PageId) -> &mut PageEdit<'a> {
+    fn page(&mut self, pages: &Pages, id: PageId) -> &mut PageEdit {
         if self.edits.get(self.latest).is_none_or(|edit| edit.id != id) {
             self.latest = *self.index.entry(id).or_insert_with(|| {
-                let page = self.pages.remove(&id).unwrap_or_default();
+                let page = pages.get(&id).cloned().unwrap_or_default();
                 self.edits.push(PageEdit {
                     id,
                     written: page.held,
                     page,
                     fresh: Slots::EMPTY,
-                    arrivals: Vec::new(),
+                    arrivals: VecDeque::new(),
                 });
                 self.edits.len() - 1
             });
@@ -74,54 +130,28 @@ impl<'a> Edits<'a> {
         &mut self.edits[self.latest]
     }
 
-    pub fn empty_queue(&mut self, queue: QueueId) {
+    fn empty_queue(&mut self, pages: &Pages, queue: QueueId) {
         let [first, last] = [0, u64::MAX].map(|number| PageId {
             queue,
             number: PageNumber(number),
         });
-        while let Some((&id, _)) = self.pages.range(first..=last).next() {
-            self.page(id);
+        let edited = Vec::from_iter(self.page_ids().filter(|id| id.queue == queue));
+        for id in pages.range(first..=last).map(|(id, _)| *id).chain(edited) {
+            self.keep_only(pages, id, Slots::EMPTY);
         }
-        for edit in self.edits.iter_mut().filter(|edit| edit.id.queue == queue) {
-            edit.keep_only(Slots::EMPTY);
-        }
-    }
-
-    pub fn finish(
-        self,
-        database: &DB,
-        packer: &mut Packer,
-        batch: &mut WriteBatch,
-    ) -> Result<Turnover, Failure> {
-        let mut turnover = Turnover::default();
-        for mut edit in self.edits {
-            let bytes_before = edit.page.run_bytes;
-            edit.delete_spent_runs(batch)?;
-            edit.unpack_runs_in_the_way(database, batch)?;
-            turnover.freed += bytes_before - edit.page.run_bytes;
-            turnover.added += edit.pack_arrivals(packer, batch);
-            if !edit.page.held.is_empty() {
-                batch.put(edit.id.key(), edit.page.encode());
-                self.pages.insert(edit.id, edit.page);
-            } else if !edit.written.is_empty() {
-                batch.delete(edit.id.key());
-            }
-        }
-        Ok(turnover)
     }
 }
 
-impl<'a> PageEdit<'a> {
-    pub fn store(&mut self, slot: usize, entry: &'a Entry) -> Result<(), Failure> {
+impl PageEdit {
+    fn store(&mut self, slot: usize, entry: &Entry) -> Result<(), Failure> {
         if !self.page.held.insert(slot) {
             return Err(self.misuse(slot, "stored twice"));
         }
-        self.fresh.insert(slot);
-        self.arrivals.push((slot, Cow::Borrowed(entry)));
+        self.add_arrival(slot, entry.clone());
         Ok(())
     }
 
-    pub fn publish(&mut self, slot: usize) -> Result<(), Failure> {
+    fn publish(&mut self, slot: usize) -> Result<(), Failure> {
         if !self.page.held.contains(slot) {
             return Err(self.misuse(slot, "published, but is not stored"));
         }
@@ -129,7 +159,7 @@ impl<'a> PageEdit<'a> {
         Ok(())
     }
 
-    pub fn back_out(&mut self, slot: usize, count: u32) -> Result<(), Failure> {
+    fn back_out(&mut self, slot: usize, count: u32) -> Result<(), Failure> {
         if !self.page.held.contains(slot) {
             return Err(self.misuse(slot, "backed out, but is not stored"));
         }
@@ -137,22 +167,36 @@ impl<'a> PageEdit<'a> {
         Ok(())
     }
 
-    pub fn remove(&mut self, slot: usize) -> Result<(), Failure> {
+    /// This and the next return the footprints of the arrivals that they dropped.
+    fn remove(&mut self, slot: usize) -> Result<usize, Failure> {
         if !self.page.held.remove(slot) {
             return Err(self.misuse(slot, "removed, but is not stored"));
         }
         self.page.published.remove(slot);
-        self.fresh.remove(slot);
         self.page.set_backout_count(slot, 0);
-        Ok(())
+        if !self.fresh.remove(slot) {
+            return Ok(0);
+        }
+        let first = self.arrivals.pop_front_if(|(first, _)| *first == slot);
+        let dropped = first.or_else(|| self.arrivals.remove(self.arrivals_before(slot)));
+        Ok(dropped.map_or(0, |(_, entry)| entry.message.footprint()))
     }
 
-    pub fn keep_only(&mut self, kept: Slots) {
-        self.page.held = self.page.held & kept;
-        self.page.published = self.page.published & kept;
-        self.fresh = self.fresh & kept;
-        let counts = &mut self.page.backout_counts;
-        counts.retain(|&(slot, _)| kept.contains(slot.into()));
+    fn keep_only(&mut self, kept: Slots) -> usize {
+        let leaving = (self.page.held - kept).iter();
+        leaving.filter_map(|slot| self.remove(slot).ok()).sum()
+    }
+
+    fn add_arrival(&mut self, slot: usize, entry: Entry) {
+        self.fresh.insert(slot);
+        match self.arrivals.back() {
+            Some((last, _)) if *last > slot => self.arrivals.insert(self.arrivals_before(slot), (slot, entry)),
+            _ => self.arrivals.push_back((slot, entry)),
+        }
+    }
+
+    fn arrivals_before(&self, slot: usize) -> usize {
+        self.arrivals.partition_point(|(other, _)| *other < slot)
     }
 
     fn delete_spent_runs(&mut self, batch: &mut WriteBatch) -> Result<(), Failure> {
@@ -196,9 +240,7 @@ impl<'a> PageEdit<'a> {
                 start: run.start,
             };
             let _ = stored.read(staying, run.end, LoadPart::Whole, |loaded| {
-                let slot = loaded.place.slot();
-                self.fresh.insert(slot);
-                self.arrivals.push((slot, Cow::Owned(loaded.entry)));
+                self.add_arrival(loaded.place.slot(), loaded.entry);
                 ControlFlow::Continue(())
             })?;
             self.delete_run(run.start, batch);
@@ -208,11 +250,6 @@ impl<'a> PageEdit<'a> {
 
     /// Returns the bytes that it added.
     fn pack_arrivals(&mut self, packer: &mut Packer, batch: &mut WriteBatch) -> u64 {
-        // If a place was used again within this write, its last arrival counts.
-        self.arrivals.reverse();
-        self.arrivals.retain(|&(slot, _)| self.fresh.remove(slot));
-        self.arrivals.sort_unstable_by_key(|&(slot, _)| slot);
-
         let expiries = self
             .arrivals
             .iter()
@@ -227,9 +264,9 @@ impl<'a> PageEdit<'a> {
         }
 
         let mut added = 0;
-        for mut consecutive in self.arrivals.chunk_by(|a, b| a.0 + 1 == b.0) {
+        for mut consecutive in self.arrivals.make_contiguous().chunk_by(|a, b| a.0 + 1 == b.0) {
             while let Some(&(start, _)) = consecutive.first() {
-                let entries = consecutive.iter().map(|(_, entry)| entry.as_ref());
+                let entries = consecutive.iter().map(|(_, entry)| entry);
                 let packed = packer.pack(batch, self.id, start, entries);
                 self.page.run_starts.insert(start);
                 added += packed.bytes as u64;

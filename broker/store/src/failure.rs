@@ -20,8 +20,12 @@ pub enum Failure {
 impl Failure {
     /// RocksDB does not say in which.
     pub fn is_in_a_blob(&self) -> bool {
-        matches!(self, Self::Database(error)
-            if error.kind() == ErrorKind::Corruption && error.as_ref().to_ascii_lowercase().contains("blob"))
+        self.is_about_a_blob() && matches!(self, Self::Database(error) if error.kind() == ErrorKind::Corruption)
+    }
+
+    /// That, or a blob file is missing.
+    pub fn is_about_a_blob(&self) -> bool {
+        matches!(self, Self::Database(error) if error.as_ref().to_ascii_lowercase().contains("blob"))
     }
 
     pub fn at(self, path: &Path) -> Error {

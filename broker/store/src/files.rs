@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use ferrymq_proto::{Error, Reason};
 
-use crate::{blobs, failure::Failure};
+use crate::{blobs, failure::Failure, journal::JOURNAL};
 
 /// In order, which for one kind is their age.
 pub fn named(store: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
@@ -13,6 +13,11 @@ pub fn named(store: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     names.retain(|name| is_wanted(name));
     names.sort_by_cached_key(|name| (name.len(), name.clone()));
     names
+}
+
+/// All that a repair needs.
+pub fn tables_and_logs(store: &Path) -> Vec<String> {
+    named(store, |name| name.ends_with(".sst") || name.ends_with(".log"))
 }
 
 /// It may read every blob file.
@@ -33,10 +38,10 @@ pub fn blame(failure: Failure, store: &Path) -> Error {
     };
     let cause = if damaged.is_empty() {
         let suspects = named(store, |name| {
-            name.ends_with(".log") || name.starts_with("MANIFEST-")
+            name.ends_with(".log") || name.starts_with("MANIFEST-") || name == JOURNAL
         });
         format!(
-            "{cause}; a *.log file is missing, or one of these is incomplete or unreadable: CURRENT, {}",
+            "{cause}; the journal or a *.log file is missing, or one of these is incomplete or unreadable: CURRENT, {}",
             suspects.join(", ")
         )
     } else {

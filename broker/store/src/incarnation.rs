@@ -21,7 +21,7 @@ pub fn keep(directory: &Path, records: &[Record]) {
             // A full disk must not stop a start, and the next one tries again.
             drop(fs::write(
                 directory.join(FILE),
-                format!("{:032x}\n", identity.incarnation.0),
+                format!("{}\n", identity.incarnation),
             ));
         }
     }

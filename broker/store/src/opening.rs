@@ -13,15 +13,13 @@ use rocksdb::{DB, Options, WriteBatch};
 use crate::{
     StoreReader, StoreWriter, blobs,
     chain::Chain,
+    contents::Contents,
     database,
-    edit::{Edits, Pages},
     failure::Failure,
     files, incarnation,
-    key::{self, PageId},
-    page::Page,
-    record,
+    journal::{JOURNAL, Journal},
+    key, record,
     reserve::{Disk, Reserve},
-    run::Packer,
     witness::Witness,
 };
 
@@ -68,32 +66,26 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     let in_store = |failure: Failure| files::blame(failure, &path);
     // A writable open would flush a shortened recovery, and delete the log that has the rest.
     let (read_only, mut witness, disk) = open_witnessed(directory)?;
-    blobs::remove_abandoned(&read_only).map_err(in_store)?;
+    blobs::remove_abandoned(&read_only.database).map_err(in_store)?;
     drop(read_only);
     let options = database::options(disk.total_bytes);
 
     let reserve = Reserve::open(&reserve_path, &disk)
         .map_err(|error| Failure::File(error).at(&reserve_path))?;
-    let (database, pages, recovered) = recover(&path, &options).map_err(in_store)?;
+    let (contents, recovered) = recover(&path, &options).map_err(in_store)?;
     check_nothing_lost(recovered.position, &witness).map_err(in_store)?;
-    let chain = Chain::read(&database).map_err(in_store)?;
     witness.record(recovered.position)?;
     incarnation::keep(directory, &recovered.records);
+    let journal = Journal::open(&path, database::journal_bytes(disk.total_bytes))
+        .map_err(|error| Failure::File(error).at(&path.join(JOURNAL)))?;
 
-    let database = Arc::new(database);
-    let reader = StoreReader::new(database.clone());
-    let writer = StoreWriter::new(
-        database,
-        (witness, chain),
-        reserve,
-        recovered.position,
-        pages,
-    );
-    Ok((writer, reader, recovered))
+    let contents = Arc::new(contents);
+    let reader = StoreReader::new(contents.clone());
+    Ok((StoreWriter::new(contents, journal, witness, reserve), reader, recovered))
 }
 
 /// Opens it read-only, if it has every write that was acknowledged.
-pub fn open_witnessed(directory: &Path) -> Result<(DB, Witness, Disk), Error> {
+pub fn open_witnessed(directory: &Path) -> Result<(Contents, Witness, Disk), Error> {
     let [path, witness_path] = [DATABASE, WITNESS].map(|name| directory.join(name));
     let in_store = |failure: Failure| files::blame(failure, &path);
     // Asked to open a directory that is missing, the rocksdb crate would make it.
@@ -101,10 +93,9 @@ pub fn open_witnessed(directory: &Path) -> Result<(DB, Witness, Disk), Error> {
     let disk = Disk::of(&current).map_err(|error| Failure::File(error).at(&current))?;
     let database = open_read_only(&path, &database::options(disk.total_bytes)).map_err(in_store)?;
     let witness = Witness::open(&witness_path).map_err(|failure| failure.at(&witness_path))?;
-    read_position(&database)
-        .and_then(|position| check_nothing_lost(position, &witness))
-        .map_err(in_store)?;
-    Ok((database, witness, disk))
+    let contents = Contents::read(database).map_err(in_store)?;
+    check_nothing_lost(contents.position(), &witness).map_err(in_store)?;
+    Ok((contents, witness, disk))
 }
 
 /// Checks the store's format and files, without changing it.
@@ -156,57 +147,12 @@ fn check_nothing_lost(found: StreamPosition, witness: &Witness) -> Result<(), Fa
     )))
 }
 
-/// After a crash or a failed sync, the log's end may be only in the page cache. A writable open
-/// copies all that it replays into new, synced files, so what is read here is durable.
-fn recover(path: &Path, options: &Options) -> Result<(DB, Pages, Recovered), Failure> {
-    let database = DB::open(options, path)?;
-    let (records, mut pages) = read_contents(&database)?;
-    drop_unpublished(&database, &mut pages)?;
-    let recovered = Recovered {
-        position: read_position(&database)?,
-        records,
-        pages: pages.iter().map(|(&id, page)| page.summary(id)).collect(),
-    };
-    Ok((database, pages, recovered))
-}
-
-pub fn read_contents(database: &DB) -> Result<(Vec<Record>, Pages), Failure> {
-    let mut records = Vec::new();
-    database::scan(database, key::RECORD_PREFIX, |key, value| {
-        records.push(record::decode(key, value)?);
-        Ok(())
-    })?;
-    let mut pages = Pages::new();
-    database::scan(database, key::PAGE_PREFIX, |key, value| {
-        let id = PageId::from_key(key)
-            .ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
-        pages.insert(id, Page::decode(value)?);
-        Ok(())
-    })?;
-    Ok((records, pages))
-}
-
-fn drop_unpublished(database: &DB, pages: &mut Pages) -> Result<(), Failure> {
-    /// Bounds a write to some megabytes, however many messages were left unpublished.
-    const PAGES_PER_WRITE: usize = 256;
-
-    let unfinished: Vec<_> = pages
-        .iter()
-        .filter(|(_, page)| page.held != page.published)
-        .map(|(&id, page)| (id, page.published))
-        .collect();
-    for chunk in unfinished.chunks(PAGES_PER_WRITE) {
-        let mut edits = Edits::new(pages);
-        for &(id, published) in chunk {
-            edits.page(id).keep_only(published);
-        }
-        let mut batch = WriteBatch::default();
-        edits.finish(database, &mut Packer::default(), &mut batch)?;
-        database::write_synced(database, batch)?;
-    }
-    Ok(())
-}
-
-pub fn read_position(database: &DB) -> Result<StreamPosition, Failure> {
-    database::read_number(database, key::POSITION, "stream position").map(StreamPosition)
+/// After a crash or a failed sync, the end of a log or of the journal may be only in the page cache. A writable open
+/// and a checkpoint copy all that they replay into synced files, so what is read here is durable.
+fn recover(path: &Path, options: &Options) -> Result<(Contents, Recovered), Failure> {
+    let contents = Contents::read(DB::open(options, path)?)?;
+    contents.checkpoint()?;
+    contents.drop_unpublished()?;
+    let recovered = contents.recovered()?;
+    Ok((contents, recovered))
 }

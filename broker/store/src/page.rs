@@ -8,7 +8,7 @@ use prost::Message as _;
 
 use crate::{failure::Failure, key::PageId, stored};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Page {
     /// Stored, and not removed.
     pub held: Slots,

@@ -1,17 +1,14 @@
 //! A run: messages at consecutive places of one page, kept under two keys.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::ops::ControlFlow;
 
-use bytes::Bytes;
 use ferrymq_commit_stream::{Entry, LoadPart, Loaded, PAGE_SLOTS, Slots};
-use ferrymq_proto::{Descriptor, Message, Timestamp, Transit, v1};
-use prost::Message as _;
 use rocksdb::{DB, ReadOptions, WriteBatch};
 
 use crate::{
     failure::Failure,
+    heading::Series,
     key::{Key, PageId},
-    stored::{Heading, heading::Route},
 };
 
 /// Reading one message reads its whole run.
@@ -46,25 +43,6 @@ pub struct Unpacking<'a> {
     pub bodies: Option<&'a [u8]>,
 }
 
-/// A [`Heading`] read without its descriptor, which is most of the work of decoding it.
-#[derive(prost::Message)]
-struct Outline {
-    #[prost(uint64, tag = "2")]
-    body_length: u64,
-    #[prost(oneof = "Route", tags = "4, 5")]
-    route: Option<Route>,
-}
-
-impl From<Outline> for Heading {
-    fn from(Outline { body_length, route }: Outline) -> Self {
-        Self {
-            body_length,
-            route,
-            ..Self::default()
-        }
-    }
-}
-
 impl Packer {
     /// Puts as many of `entries` as suit one run, and at least one.
     pub fn pack<'a>(
@@ -78,16 +56,13 @@ impl Packer {
         self.bodies.clear();
         let mut bodies: &[u8] = &[];
         let mut messages = 0;
-        let mut transit = None;
+        let mut series = Series::default();
         for entry in entries {
             let body = &entry.message.body;
             if messages > 0 && self.descriptors.len() + bodies.len() + body.len() > RUN_BYTES {
                 break;
             }
-            heading(entry, transit)
-                .encode_length_delimited(&mut self.descriptors)
-                .expect("a Vec grows");
-            transit = entry.message.transit.as_ref();
+            series.write(entry, Some(crc32c::crc32c(body)), &mut self.descriptors);
             messages += 1;
             // A body that fills a run alone goes into the batch with no copy in between.
             if body.len() >= RUN_BYTES {
@@ -156,19 +131,15 @@ impl Unpacking<'_> {
             return Ok(ControlFlow::Continue(()));
         };
         let (mut descriptors, mut bodies) = (self.descriptors, self.bodies);
-        let mut transit = None;
+        let mut series = Series::default();
         for slot in self.start..=last {
-            let heading = match wanted.contains(slot) {
-                true => Heading::decode_length_delimited(&mut descriptors)?,
-                false => Outline::decode_length_delimited(&mut descriptors)?.into(),
-            };
-            let body_length = heading.body_length as usize;
+            let heading = series.read(&mut descriptors)?;
+            let body_length = heading.body_length;
             let body = match &mut bodies {
                 Some(bodies) => bodies.split_off(..body_length),
                 None => Some(&[][..]),
             };
             let body = body.ok_or_else(|| damaged(self.page, self.start, "cut short"))?;
-            transit = next_transit(heading.route, transit)?;
             if !wanted.contains(slot) {
                 continue;
             }
@@ -176,16 +147,9 @@ impl Unpacking<'_> {
             if bodies.is_some() && !heading.body_checksum.is_none_or(is_own) {
                 return Err(damaged(self.page, self.start, "not their descriptors'"));
             }
-            // Copied, or one message would keep its whole run in memory.
-            let mut message = Message::new(Bytes::copy_from_slice(body));
-            message.descriptor = Descriptor::from_wire(heading.descriptor.unwrap_or_default())?;
-            message.transit = transit.clone();
             let loaded = Loaded {
                 place: self.page.number.place(slot),
-                entry: Entry {
-                    message: Arc::new(message),
-                    arrived: Timestamp::from_micros(heading.arrived_us),
-                },
+                entry: heading.with_body(body)?,
                 body_length,
             };
             if take(loaded).is_break() {
@@ -202,42 +166,4 @@ fn damaged(page: PageId, start: usize, how: &str) -> Failure {
         page.number.place(start).0,
         page.queue.0,
     ))
-}
-
-fn heading(entry: &Entry, previous: Option<&Arc<Transit>>) -> Heading {
-    let message = &entry.message;
-    let (descriptor, route) = match &message.transit {
-        Some(transit) if Some(transit) != previous => {
-            let wire = message.to_wire();
-            (wire.descriptor, wire.transit.map(Route::Transit))
-        }
-        transit => (
-            Some(message.descriptor.to_wire()),
-            transit.as_ref().map(|_| Route::SameTransit(true)),
-        ),
-    };
-    Heading {
-        descriptor,
-        body_length: message.body.len() as u64,
-        arrived_us: entry.arrived.as_micros(),
-        route,
-        body_checksum: Some(crc32c::crc32c(&message.body)),
-    }
-}
-
-fn next_transit(
-    route: Option<Route>,
-    previous: Option<Arc<Transit>>,
-) -> Result<Option<Arc<Transit>>, Failure> {
-    match route {
-        None => Ok(None),
-        Some(Route::SameTransit(_)) => Ok(previous),
-        Some(Route::Transit(transit)) => {
-            let wire = v1::Message {
-                transit: Some(transit),
-                ..Default::default()
-            };
-            Ok(Message::from_wire(wire)?.transit)
-        }
-    }
 }

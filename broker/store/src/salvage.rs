@@ -1,15 +1,17 @@
 //! Copies all that can be read of a damaged store into a new one.
 
-use std::{collections::BTreeMap, fs, ops::ControlFlow, path::Path};
+use std::{collections::{BTreeMap, BTreeSet}, fs, ops::ControlFlow, path::Path};
 
-use ferrymq_commit_stream::{Change, Commit, QueueId, Record, StreamPosition, Writer};
+use ferrymq_commit_stream::{Change, Commit, Entry, QueueId, Record, StreamPosition, Writer};
 use ferrymq_proto::{Error, link::Incarnation};
 
 use crate::{
     StoreWriter,
     chain::Chain,
+    contents,
+    edit::{PageEdit, Pages},
     failure::Failure,
-    files, incarnation,
+    files, incarnation, journal,
     key::{self, PageId},
     opening::{self, DATABASE, WITNESS},
     page::Page,
@@ -41,11 +43,7 @@ pub struct Counts {
 /// Both are queue managers' directories, on one disk. `to` gets a store that has only the messages.
 pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
     let (store, scratch) = (from.join(DATABASE), to.join("scratch"));
-    if files::named(&store, |name| {
-        name.ends_with(".sst") || name.ends_with(".log")
-    })
-    .is_empty()
-    {
+    if files::tables_and_logs(&store).is_empty() {
         let nothing = Failure::Damaged("it has no tables or logs to salvage".into());
         return Err(nothing
             .at(&store)
@@ -60,33 +58,35 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
         bytes: 0,
     };
     let mut salvage = Salvage {
-        has_gaps: has_gaps(&wreck, from),
+        has_gaps: wreck.was_rebuilt || Chain::read(&wreck.database).is_err(),
         incarnation: incarnation::read(from),
         ..Salvage::default()
     };
-    for key in wreck.keys(key::RECORD_PREFIX) {
-        match wreck
-            .value(&key)
-            .and_then(|value| value.map(|it| record::decode(&key, &it)).transpose())
-        {
+    let pages = read_pages(&wreck, &mut salvage.has_gaps);
+    let checkpointed = contents::read_position(&wreck.database);
+    salvage.has_gaps |= checkpointed.is_err();
+    let (edits, reached) = journal::salvage(&store, &pages, checkpointed.unwrap_or_default()).map_err(|failure| failure.at(&store))?;
+    let witnessed = Witness::open(&from.join(WITNESS)).map(|it| it.position());
+    salvage.has_gaps |= !matches!((reached, witnessed), (Some(reached), Ok(witnessed)) if reached >= witnessed);
+
+    let mut keys = wreck.keys(key::RECORD_PREFIX);
+    keys.extend(edits.records.keys().cloned());
+    for key in keys {
+        let value = edits.records.get(&key).cloned().map_or_else(|| wreck.value(&key), Ok);
+        match value.and_then(|value| value.map(|it| record::decode(&key, &it)).transpose()) {
             Ok(record) => salvage.records.extend(record),
             Err(newer @ Failure::Newer(_)) => return Err(newer.at(&store)),
             Err(_) => salvage.has_gaps = true,
         }
     }
-    for key in wreck.keys(key::PAGE_PREFIX) {
-        let page = wreck
-            .value(&key)
-            .and_then(|value| value.map(|it| Page::decode(&it)).transpose());
-        match (PageId::from_key(&key), page) {
-            (Some(id), Ok(Some(page))) if !page.published.is_empty() => {
-                let saved = copier.copy(&wreck, id, &page)?;
-                let counts = salvage.queues.entry(id.queue).or_default();
-                counts.saved += saved;
-                counts.lost += page.published.len() as u64 - saved;
-            }
-            (Some(_), Ok(_)) => {}
-            _ => salvage.has_gaps = true,
+    for id in BTreeSet::from_iter(pages.keys().copied().chain(edits.page_ids())) {
+        let edit = edits.of_page(id);
+        let page = edit.map_or_else(|| &pages[&id], |edit| &edit.page);
+        if !page.published.is_empty() {
+            let saved = copier.copy(&wreck, id, page, edit)?;
+            let counts = salvage.queues.entry(id.queue).or_default();
+            counts.saved += saved;
+            counts.lost += page.published.len() as u64 - saved;
         }
     }
     copier.write()?;
@@ -98,12 +98,16 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
     Ok(salvage)
 }
 
-fn has_gaps(wreck: &Wreck, directory: &Path) -> bool {
-    let witnessed = Witness::open(&directory.join(WITNESS)).map(|it| it.position());
-    let reached = opening::read_position(&wreck.database);
-    let is_up_to_date =
-        matches!((reached, witnessed), (Ok(reached), Ok(witnessed)) if reached >= witnessed);
-    wreck.was_rebuilt || !is_up_to_date || Chain::read(&wreck.database).is_err()
+fn read_pages(wreck: &Wreck, has_gaps: &mut bool) -> Pages {
+    let mut pages = Pages::new();
+    for key in wreck.keys(key::PAGE_PREFIX) {
+        let page = wreck.value(&key).and_then(|value| value.map(|it| Page::decode(&it)).transpose());
+        match (PageId::from_key(&key), page) {
+            (Some(id), Ok(page)) => pages.extend(page.map(|page| (id, page))),
+            _ => *has_gaps = true,
+        }
+    }
+    pages
 }
 
 struct Copier {
@@ -115,9 +119,15 @@ struct Copier {
 
 impl Copier {
     /// Each message keeps its place, so claims still fit. Returns how many could be read.
-    fn copy(&mut self, wreck: &Wreck, id: PageId, page: &Page) -> Result<u64, Error> {
-        let (queue, mut saved, mut from) = (id.queue, 0, 0);
-        while let Some(slot) = page.published.first_from(from) {
+    fn copy(&mut self, wreck: &Wreck, id: PageId, page: &Page, edit: Option<&PageEdit>) -> Result<u64, Error> {
+        let (mut saved, mut from) = (0, 0);
+        let arrivals = edit.into_iter().flat_map(|edit| &edit.arrivals);
+        for (slot, entry) in arrivals.filter(|(slot, _)| page.published.contains(*slot)) {
+            self.add(id, page, *slot, entry.clone());
+            saved += 1;
+        }
+        let in_runs = edit.map_or(page.published, |edit| page.published - edit.fresh);
+        while let Some(slot) = in_runs.first_from(from) {
             let run = page.run_around(slot).unwrap_or(slot..slot + 1);
             from = run.end;
             let values = [id.descriptors_key(run.start), id.bodies_key(run.start)]
@@ -132,25 +142,8 @@ impl Copier {
                 bodies: Some(bodies),
             };
             // Those after a fault are counted as lost.
-            drop(unpacking.read(page.published, run.end, |loaded| {
-                let (place, entry) = (loaded.place, loaded.entry);
-                self.bytes += entry.message.footprint();
-                self.changes.push(Change::MessageStored {
-                    queue,
-                    place,
-                    entry,
-                });
-                self.changes.push(Change::MessagePublished { queue, place });
-                let backouts = page
-                    .backout_counts
-                    .iter()
-                    .find(|(slot, _)| usize::from(*slot) == place.slot());
-                self.changes
-                    .extend(backouts.map(|&(_, count)| Change::MessageBackedOut {
-                        queue,
-                        place,
-                        count,
-                    }));
+            drop(unpacking.read(in_runs, run.end, |loaded| {
+                self.add(id, page, loaded.place.slot(), loaded.entry);
                 saved += 1;
                 ControlFlow::Continue(())
             }));
@@ -161,12 +154,22 @@ impl Copier {
         Ok(saved)
     }
 
+    fn add(&mut self, id: PageId, page: &Page, slot: usize, entry: Entry) {
+        let (queue, place) = (id.queue, id.number.place(slot));
+        self.bytes += entry.message.footprint();
+        self.changes.push(Change::MessageStored { queue, place, entry });
+        self.changes.push(Change::MessagePublished { queue, place });
+        let backouts = page.backout_counts.iter().find(|(other, _)| usize::from(*other) == slot);
+        self.changes.extend(backouts.map(|&(_, count)| Change::MessageBackedOut { queue, place, count }));
+    }
+
     fn write(&mut self) -> Result<(), Error> {
         (self.position, self.bytes) = (self.position.next(), 0);
         let changes = std::mem::take(&mut self.changes);
         self.writer.write(&[Commit {
             position: self.position,
             changes,
-        }])
+        }])?;
+        self.writer.checkpoint()
     }
 }

@@ -23,13 +23,14 @@ impl StoreReader {
     /// store's own disk its files are hard links, so it is quick, and must not be written to.
     pub fn snapshot(&self, directory: &Path) -> Result<(), Error> {
         let path = directory.join(DATABASE);
-        self.checkpoint(&path)
+        self.link_files(&path)
             .and_then(|()| remove_logs(&path))
             .map_err(|failure| failure.at(&path))
     }
 
-    fn checkpoint(&self, path: &Path) -> Result<(), Failure> {
-        let checkpoint = Checkpoint::new(&*self.database)?;
+    fn link_files(&self, path: &Path) -> Result<(), Failure> {
+        self.contents.checkpoint()?;
+        let checkpoint = Checkpoint::new(&*self.contents.database)?;
         for _ in 1..ATTEMPTS {
             match checkpoint.create_checkpoint(path) {
                 // A reused log is cut to its true length when it ends, which fails a copy of it.
@@ -107,10 +108,11 @@ pub fn mark_restored(
     writer.write(&[Commit {
         position: recovered.position.next(),
         changes: changes.collect(),
-    }])
+    }])?;
+    writer.checkpoint()
 }
 
-/// A checkpoint begins with a flush, so its logs hold only later writes. They were copied while
+/// A snapshot begins with a flush, so its logs hold only later writes. They were copied while
 /// being overwritten, and may end in a write that was never synced.
 fn remove_logs(path: &Path) -> Result<(), Failure> {
     for entry in fs::read_dir(path)? {

@@ -34,9 +34,7 @@ impl Wreck {
             Some(database) => database,
             None => {
                 fs::create_dir(scratch)?;
-                for name in files::named(store, |name| {
-                    name.ends_with(".sst") || name.ends_with(".log")
-                }) {
+                for name in files::tables_and_logs(store) {
                     // A repair only reads and renames these.
                     fs::hard_link(store.join(&name), scratch.join(&name))?;
                 }
@@ -54,9 +52,8 @@ impl Wreck {
 
     /// `Ok(None)` if it was deleted.
     pub fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
-        self.database.get(key).or_else(|error| {
-            let is_about_a_blob = error.as_ref().to_ascii_lowercase().contains("blob");
-            let value = if self.was_rebuilt || !is_about_a_blob {
+        self.database.get(key).map_err(Failure::from).or_else(|failure| {
+            let value = if self.was_rebuilt || !failure.is_about_a_blob() {
                 self.guess(key)
             } else {
                 // Keys are used again, so an older file may have an older value.
@@ -64,7 +61,7 @@ impl Wreck {
                     .value(key)
                     .filter(|_| self.blobs.is_in_newest_damaged_file(key))
             };
-            value.map(Some).ok_or(error.into())
+            value.map(Some).ok_or(failure)
         })
     }
 

@@ -1,37 +1,45 @@
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use ferrymq_commit_stream::{Change, Commit, StreamPosition, Writer};
 use ferrymq_proto::Error;
-use rocksdb::{DB, WriteBatch};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    chain::Chain,
-    database,
-    edit::{Edits, Pages},
+    contents::Contents,
     failure::Failure,
-    key,
+    journal::{JOURNAL, Journal},
     reclaim::Reclaimer,
-    record,
     reserve::Reserve,
-    run::Packer,
     witness::Witness,
 };
 
-/// A batch holds a copy of each body in it, though in memory many messages may share one body.
+/// A checkpoint is due when the messages that the database lacks take this much memory.
+const CHECKPOINT_BYTES: usize = 16 << 20;
+
+/// It is also due this long after the first commit that the database lacks, so that disk space comes back.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// While a backlog grows, a write of this much skips the journal, where it would only be written once more.
+const BACKLOG_WRITE_BYTES: usize = 256 << 10;
+
+/// A checkpoint holds a copy of each body in it, though in memory many messages may share one body.
 const BATCH_BYTES: usize = 32 << 20;
 
 /// Makes commits durable. Its calls block, so it belongs on a thread of its own.
 pub struct StoreWriter {
-    database: Arc<DB>,
+    contents: Arc<Contents>,
+    journal: Journal,
     witness: Witness,
-    chain: Chain,
     reserve: Reserve,
     reclaimer: Reclaimer,
     position: StreamPosition,
-    pages: Pages,
-    packer: Packer,
-    /// After a failed write, `pages` no longer describes the database.
+    /// When the journal's lap got its first entry.
+    lap_began: Option<Instant>,
+    is_backlog_growing: bool,
     failed: Option<Error>,
 }
 
@@ -45,107 +53,131 @@ impl StoreWriter {
         refusal
     }
 
-    pub(crate) fn new(
-        database: Arc<DB>,
-        (witness, chain): (Witness, Chain),
-        reserve: Reserve,
-        position: StreamPosition,
-        pages: Pages,
-    ) -> Self {
-        let live_bytes = pages.values().map(|page| page.run_bytes).sum();
+    /// Call it as often as [`Self::check_space`], once the last write's outcome has been passed on.
+    pub fn checkpoint_if_due(&mut self) -> Result<(), Error> {
+        match self.lap_began {
+            Some(began) if began.elapsed() >= CHECKPOINT_INTERVAL => self.checkpoint(),
+            Some(_) if self.contents.edits().message_bytes() >= CHECKPOINT_BYTES => {
+                self.checkpoint()?;
+                self.is_backlog_growing = true;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Brings the database up to date, so that an opening has nothing to replay.
+    pub fn checkpoint(&mut self) -> Result<(), Error> {
+        self.unless_failed(Self::write_checkpoint)
+    }
+
+    /// For when nothing has been written for a while.
+    pub fn free_memory(&mut self) {
+        self.journal.free_memory();
+    }
+
+    pub(crate) fn new(contents: Arc<Contents>, journal: Journal, witness: Witness, reserve: Reserve) -> Self {
+        let live_bytes = contents.with_pages(|pages| pages.values().map(|page| page.run_bytes).sum());
+        contents.take_turnover();
         Self {
-            reclaimer: Reclaimer::new(database.clone(), live_bytes),
-            database,
+            reclaimer: Reclaimer::new(contents.database.clone(), live_bytes),
+            position: contents.position(),
+            contents,
+            journal,
             witness,
-            chain,
             reserve,
-            position,
-            pages,
-            packer: Packer::default(),
+            lap_began: None,
+            is_backlog_growing: false,
             failed: None,
         }
     }
 
-    fn write_commits(&mut self, commits: &[Commit]) -> Result<(), Failure> {
+    fn unless_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        self.failed.clone().map_or(Ok(()), Err)?;
+        work(self).inspect_err(|error| self.failed = Some(error.clone()))
+    }
+
+    fn write_commits(&mut self, commits: &[Commit]) -> Result<(), Error> {
         let mut position = self.position;
         for commit in commits {
             if commit.position != position.next() {
-                return Err(Failure::Misuse(format!(
-                    "commit {} came after commit {}",
-                    commit.position.0, position.0
-                )));
+                let how = format!("commit {} came after commit {}", commit.position.0, position.0);
+                return Err(self.blame(Failure::Misuse(how)));
             }
             position = commit.position;
         }
         let changes = commits.iter().flat_map(|commit| &commit.changes);
-        if likely_bytes(changes.clone()) <= BATCH_BYTES {
-            return self.write_batch(changes, position);
+        let bytes = likely_bytes(changes.clone());
+        let skips_journal = self.is_backlog_growing && bytes >= BACKLOG_WRITE_BYTES;
+        if bytes > BATCH_BYTES {
+            self.write_in_parts(changes, position)?;
+        } else if skips_journal || !self.journal.prepare(changes.clone()) {
+            self.apply(changes, position)?;
+            self.write_checkpoint()?;
+        } else {
+            // First, so that a stream that breaks the contract never reaches the disk.
+            self.apply(changes, position)?;
+            let appended = self.journal.append(self.position, position);
+            let path = self.contents.database.path();
+            let growth = appended.map_err(|error| Failure::File(error).at(&path.join(JOURNAL)))?;
+            self.reserve.count_written(growth);
+            self.lap_began.get_or_insert_with(Instant::now);
         }
-
-        // A message that is only stored counts for nothing after a crash, so it can go ahead.
-        let (ahead, rest) = split_off_stored(changes);
-        let mut ahead = ahead.as_slice();
-        while !ahead.is_empty() {
-            let mut bytes = 0;
-            let full = ahead.iter().position(|change| {
-                bytes += likely_bytes([*change]);
-                bytes >= BATCH_BYTES
-            });
-            let (chunk, later) = ahead.split_at(full.map_or(ahead.len(), |last| last + 1));
-            self.write_batch(chunk.iter().copied(), self.position)?;
-            ahead = later;
-        }
-        self.write_batch(rest.into_iter(), position)
+        self.position = position;
+        self.witness.record(position)
     }
 
-    fn write_batch<'a>(
-        &mut self,
-        changes: impl Iterator<Item = &'a Change> + Clone,
-        position: StreamPosition,
-    ) -> Result<(), Failure> {
-        const PAGES_AND_POSITION_BYTES: usize = 2048;
-        let mut batch = WriteBatch::with_capacity_bytes(
-            likely_bytes(changes.clone()) + PAGES_AND_POSITION_BYTES,
-        );
-        let mut edits = Edits::new(&mut self.pages);
-        for change in changes {
-            apply(change, &mut edits, &mut batch)?;
+    /// A message that is only stored counts for nothing after a crash, so it can go ahead.
+    fn write_in_parts<'a>(&mut self, changes: impl Iterator<Item = &'a Change>, position: StreamPosition) -> Result<(), Error> {
+        let (ahead, rest) = split_off_stored(changes);
+        self.write_checkpoint()?;
+        for change in ahead {
+            if self.apply([change], self.position)? >= BATCH_BYTES {
+                self.write_checkpoint()?;
+            }
         }
-        let turnover = edits.finish(&self.database, &mut self.packer, &mut batch)?;
-        self.position = position;
-        batch.put(key::POSITION, position.0.to_be_bytes());
-        self.chain.extend(&mut batch, position);
-        self.reserve.count_written(batch.size_in_bytes() as u64);
+        self.apply(rest, position)?;
+        self.write_checkpoint()
+    }
+
+    fn apply<'a>(&self, changes: impl IntoIterator<Item = &'a Change>, position: StreamPosition) -> Result<usize, Error> {
+        self.contents.apply(changes, position).map_err(|failure| self.blame(failure))
+    }
+
+    fn write_checkpoint(&mut self) -> Result<(), Error> {
+        self.contents.checkpoint().map_err(|failure| self.blame(failure))?;
+        self.journal.begin_lap();
+        self.lap_began = None;
+        let turnover = self.contents.take_turnover();
+        self.is_backlog_growing &= turnover.added > 2 * turnover.freed;
+        self.reserve.count_written(turnover.added);
         self.reclaimer.count(turnover);
-        database::write_synced(&self.database, batch)
+        Ok(())
+    }
+
+    fn blame(&self, failure: Failure) -> Error {
+        failure.at(self.contents.database.path())
     }
 }
 
 impl Writer for StoreWriter {
     fn write(&mut self, commits: &[Commit]) -> Result<(), Error> {
-        if let Some(error) = &self.failed {
-            return Err(error.clone());
-        }
-        if commits.is_empty() {
-            return Ok(());
-        }
-        self.write_commits(commits)
-            .map_err(|failure| failure.at(self.database.path()))
-            .and_then(|()| self.witness.record(self.position))
-            .inspect_err(|error| self.failed = Some(error.clone()))
+        self.unless_failed(|writer| match commits {
+            [] => Ok(()),
+            _ => writer.write_commits(commits),
+        })
     }
 }
 
 impl fmt::Debug for StoreWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StoreWriter")
-            .field("path", &self.database.path())
+            .field("path", &self.contents.database.path())
             .field("position", &self.position)
             .finish_non_exhaustive()
     }
 }
 
-/// A batch that outgrows its buffer is copied.
 fn likely_bytes<'a>(changes: impl IntoIterator<Item = &'a Change>) -> usize {
     let bytes = changes.into_iter().map(|change| match change {
         Change::MessageStored { entry, .. } => entry.message.body.len() + 192,
@@ -171,33 +203,4 @@ fn split_off_stored<'a>(
         };
         false
     })
-}
-
-fn apply<'a>(
-    change: &'a Change,
-    edits: &mut Edits<'a>,
-    batch: &mut WriteBatch,
-) -> Result<(), Failure> {
-    match *change {
-        Change::MessageStored {
-            queue,
-            place,
-            ref entry,
-        } => edits.page_of(queue, place).store(place.slot(), entry)?,
-        Change::MessagePublished { queue, place } => {
-            edits.page_of(queue, place).publish(place.slot())?;
-        }
-        Change::MessageRemoved { queue, place } => {
-            edits.page_of(queue, place).remove(place.slot())?;
-        }
-        Change::MessageBackedOut {
-            queue,
-            place,
-            count,
-        } => edits.page_of(queue, place).back_out(place.slot(), count)?,
-        Change::QueueEmptied { queue } => edits.empty_queue(queue),
-        Change::RecordSet(ref set) => batch.put(record::key(&set.key()), record::encode(set)),
-        Change::RecordDeleted(ref key) => batch.delete(record::key(key)),
-    }
-    Ok(())
 }

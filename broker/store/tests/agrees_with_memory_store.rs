@@ -1,4 +1,4 @@
-//! Random valid streams, with reopenings, give the same answers from RocksDB as from memory.
+//! Random valid streams, with reopenings, give the same answers from the store as from memory.
 
 mod support;
 
@@ -98,10 +98,15 @@ fn run(seed: u64) {
         let commits = stream.commits();
         model.write(&commits).unwrap();
         store.writer.write(&commits).unwrap();
+        if stream.random.random_ratio(1, 4) {
+            store.writer.checkpoint().unwrap();
+        }
         if stream.random.random_ratio(1, 12) {
             drop(store);
+            let checked = ferrymq_store::check(directory.path()).unwrap();
             store = Store::open(directory.path());
             assert_same_recovery(store.recovered.clone(), model.recover());
+            assert_same_recovery(checked, model.recover());
             stream.held = stream.published.clone();
         }
         for load in stream.loads() {
@@ -118,6 +123,7 @@ fn run(seed: u64) {
         changes: stream.held.iter().map(removal).chain(deletions).collect(),
     };
     store.writer.write(&[last]).unwrap();
+    store.writer.checkpoint().unwrap();
     drop(store);
     assert_eq!(support::prefixes(directory.path()), b"FSW");
 }

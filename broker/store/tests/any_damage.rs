@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 /// Places below this were removed again.
 const FIRST: u64 = 5;
+/// From here on, they are only in the journal.
+const JOURNALLED: u64 = 55;
 const END: u64 = 60;
 
 /// Long bodies go to blob files, and short ones stay in tables.
@@ -24,9 +26,12 @@ fn used_directory() -> TempDir {
     let directory = support::new_directory();
     for third in [0..20, 20..40, 40..END] {
         let mut store = Store::open(directory.path());
-        third
-            .clone()
-            .for_each(|place| store.commit(puts(place..place + 1, length(place))));
+        for place in third.clone() {
+            store.journal(puts(place..place + 1, length(place)));
+            if place < JOURNALLED {
+                store.writer.checkpoint().unwrap();
+            }
+        }
         if third.start == 20 {
             store.commit(removals(0..FIRST));
         }
@@ -133,6 +138,7 @@ fn every_file_flipped_cut_and_deleted() {
                 let at_risk = match name.rsplit_once('.') {
                     Some((_, "blob")) if how.starts_with("flipped") => 1,
                     Some(_) => 20,
+                    None if name == "store/journal" => END - JOURNALLED,
                     None => 0,
                 };
                 assert!(left + at_risk >= END - FIRST, "{case} left {left}");
@@ -185,6 +191,8 @@ fn the_loss_of_an_older_log_is_refused() {
         earlier.path().join("witness"),
     )
     .unwrap();
+    fs::remove_file(earlier.path().join("store/journal")).unwrap();
+    // The opening moved the journal's commits to that log.
     ferrymq_store::check(earlier.path()).unwrap();
 
     fs::remove_file(&files(earlier.path(), "log")[0]).unwrap();

@@ -43,3 +43,18 @@ fn keys_and_values_are_as_documented() {
     let expected = expected.map(|(key, value)| (key.to_vec(), value.to_vec()));
     assert_eq!(support::contents(&directory), expected);
 }
+
+#[test]
+fn a_journal_entry_is_as_documented() {
+    let directory = support::new_directory();
+    Store::open(directory.path()).journal(puts(513..514, 2).chain(support::removals(513..514)));
+    let journal = fs::read(directory.path().join("store/journal")).unwrap();
+    let changes = b"\x01\x07\x02\x81\x04\x13\x0a\x0d\x10\x08\x28\xa2\x04\x30\xb8\x09\x48\x01\xb0\x01\x01\x10\x02\x18\x01\
+                    \x01\x01\x03\0\x04\0";
+    let (entry, rest) = journal.split_at(32 + changes.len());
+    assert_eq!(entry[..4], crc32fast::hash(&entry[4..]).to_be_bytes());
+    assert_eq!(entry[4..8], (changes.len() as u32).to_be_bytes());
+    assert_eq!(entry[16..32], 1u128.to_be_bytes());
+    assert_eq!(entry[32..], *changes);
+    assert!(rest.iter().all(|byte| *byte == 0));
+}

@@ -5,16 +5,17 @@ mod support;
 use std::{
     fs::{self, File},
     os::unix::fs::FileExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use ferrymq_commit_stream::{Commit, StreamPosition, Writer};
 use ferrymq_proto::{Error, Reason};
 use rocksdb::{DB, Options};
-use support::{Store, files, puts, removals};
+use ferrymq_store::Counts;
+use support::{QUEUE, Store, files, puts, removals};
 use tempfile::TempDir;
 
-/// Ten commits, all still in the log.
+/// Ten commits, all still in the log. The last is in the journal too.
 fn used_directory() -> TempDir {
     let directory = support::new_directory();
     let mut store = Store::open(directory.path());
@@ -31,6 +32,10 @@ fn refusal(directory: &Path, reason: Reason, words: &[&str]) -> Error {
         assert!(error.cause().contains(word), "no {word:?} in: {error}");
     }
     error
+}
+
+fn journal(directory: &Path) -> PathBuf {
+    directory.join("store/journal")
 }
 
 fn name(path: &Path) -> &str {
@@ -55,7 +60,7 @@ fn a_truncated_log_is_refused_and_kept() {
     let whole = fs::read(&log).unwrap();
     writable(&log).set_len(whole.len() as u64 - 3000).unwrap();
     for _ in 0..2 {
-        let words = [name(&log), "commits 9 to 10"];
+        let words = [name(&log), "commits 9 to 9"];
         refusal(directory.path(), Reason::OBJECT_DAMAGED, &words);
     }
     fs::write(&log, whole).unwrap();
@@ -68,7 +73,7 @@ fn damage_in_the_middle_of_the_log_is_refused() {
     let log = files(directory.path(), "log").pop().unwrap();
     writable(&log).write_all_at(b"rot", 7500).unwrap();
     let damaged = fs::read(&log).unwrap();
-    let words = [name(&log), "commits 4 to 10"];
+    let words = [name(&log), "commits 4 to 9"];
     refusal(directory.path(), Reason::OBJECT_DAMAGED, &words);
     assert_eq!(fs::read(&log).unwrap(), damaged);
 }
@@ -80,11 +85,10 @@ fn a_torn_write_that_was_never_acknowledged_is_dropped() {
     let mut store = Store::open(directory.path());
     store.commit(puts(0..1, 2000));
     let before = fs::read(&witness).unwrap();
-    store.commit(puts(1..2, 2000));
+    store.journal(puts(1..2, 2000));
     drop(store);
     fs::write(&witness, before).unwrap();
-    let log = files(directory.path(), "log").pop().unwrap();
-    writable(&log).set_len(3000).unwrap();
+    writable(&journal(directory.path())).write_all_at(&[0; 512], 1024).unwrap();
 
     let mut store = Store::open(directory.path());
     assert_eq!(store.recovered.position, StreamPosition(1));
@@ -200,4 +204,64 @@ fn a_stream_that_breaks_the_contract_changes_nothing() {
         assert_eq!(error.reason(), Reason::UNEXPECTED_ERROR);
         assert_eq!(store.writer.write(&[commit(11, Vec::new())]), Err(error));
     }
+}
+
+/// Ten commits, each in a block of the journal and nowhere else.
+fn journalled_directory() -> TempDir {
+    let directory = support::new_directory();
+    let mut store = Store::open(directory.path());
+    (0..10).for_each(|place| store.journal(puts(place..place + 1, 2000)));
+    directory
+}
+
+#[test]
+fn damage_to_the_journal_is_refused_and_costs_a_salvage_one_entry() {
+    for (entry, within) in [(0, 1), (0, 900), (3, 6), (3, 12), (3, 20), (3, 900), (9, 900)] {
+        let directory = journalled_directory();
+        let path = journal(directory.path());
+        writable(&path).write_all_at(b"rot", entry * 4096 + within).unwrap();
+        let damaged = fs::read(&path).unwrap();
+        let lost = format!("commits {} to 10", entry + 1);
+        refusal(directory.path(), Reason::OBJECT_DAMAGED, &["journal", &lost]);
+        assert_eq!(fs::read(&path).unwrap(), damaged);
+
+        let new = tempfile::tempdir().unwrap();
+        let salvage = ferrymq_store::salvage(directory.path(), new.path()).unwrap();
+        assert!(salvage.has_gaps);
+        assert_eq!(salvage.queues[&QUEUE], Counts { saved: 9, lost: 0 });
+        let salvaged = Store::open(new.path());
+        for place in 0..10 {
+            assert_eq!(salvaged.body(place), (place != entry).then(|| vec![place as u8; 2000]));
+        }
+    }
+}
+
+#[test]
+fn a_missing_journal_is_refused() {
+    let directory = journalled_directory();
+    fs::remove_file(journal(directory.path())).unwrap();
+    refusal(directory.path(), Reason::OBJECT_DAMAGED, &["journal", "commits 1 to 10"]);
+}
+
+/// The other store's second entry follows on from this one's first, as a forged one in a body could.
+#[test]
+fn an_entry_of_another_lap_is_not_replayed() {
+    let (other, directory) = (journalled_directory(), support::new_directory());
+    Store::open(directory.path()).journal(puts(0..1, 2000));
+    let entries = fs::read(journal(other.path())).unwrap();
+    writable(&journal(directory.path())).write_all_at(&entries[4096..], 4096).unwrap();
+    assert_eq!(Store::open(directory.path()).recovered.position, StreamPosition(1));
+}
+
+#[test]
+fn a_snapshot_in_the_middle_of_a_lap_has_all_before_it_and_loses_nothing_after() {
+    let (directory, copy) = (support::new_directory(), tempfile::tempdir().unwrap());
+    let mut store = Store::open(directory.path());
+    store.journal(puts(0..2, 10));
+    store.reader.snapshot(copy.path()).unwrap();
+    store.journal(puts(2..3, 10).chain(removals(0..1)));
+    drop(store);
+    assert_eq!(Store::open(directory.path()).recovered.pages[0].published, (1..3).collect());
+    ferrymq_store::restore_snapshot(copy.path(), Default::default()).unwrap();
+    assert_eq!(Store::open(copy.path()).recovered.pages[0].published, (0..2).collect());
 }

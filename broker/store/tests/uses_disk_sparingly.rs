@@ -24,10 +24,11 @@ fn bytes(directory: &Path, extension: &str) -> u64 {
 }
 
 #[test]
-fn messages_that_come_and_go_in_one_write_are_never_written() {
+fn messages_that_come_and_go_between_checkpoints_never_reach_the_database() {
     let directory = support::new_directory();
     let mut store = Store::open(directory.path());
-    store.commit(puts(0..1000, 2000).chain(removals(0..1000)));
+    store.journal(puts(0..1000, 2000));
+    store.commit(removals(0..1000));
     assert!(bytes(directory.path(), "log") < 100);
 }
 
@@ -127,4 +128,18 @@ fn a_blob_file_that_a_crash_left_unfinished_is_removed() {
 
     assert_eq!(Store::open(root).body(3), Some(vec![3; 2000]));
     assert!(!unfinished.exists());
+}
+
+#[test]
+fn a_full_journal_starts_again_and_loses_nothing() {
+    let directory = support::new_directory();
+    let mut store = Store::open(directory.path());
+    for place in 0..100 {
+        store.journal(puts(place..place + 1, MIB as usize).chain(removals(place.max(1) - 1..place)));
+    }
+    drop(store);
+    assert!(fs::metadata(directory.path().join("store/journal")).unwrap().len() <= 65 * MIB);
+    let store = Store::open(directory.path());
+    assert_eq!(store.recovered.pages[0].published, (99..100).collect());
+    assert_eq!(store.body(99), Some(vec![99; MIB as usize]));
 }

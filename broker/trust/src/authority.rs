@@ -6,7 +6,7 @@ use ferrymq_channel_agent::{Credentials, Holder};
 use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason, TLS_SERVER_NAME};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose,
+    Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, SignatureAlgorithm,
 };
 use time::{Duration, OffsetDateTime};
 
@@ -20,6 +20,9 @@ const ADMINISTRATOR: &str = "admin";
 
 /// Where a new CA is put together, beside its final place.
 const STAGING_DIR: &str = ".ca.new";
+
+/// rcgen would choose P-384, whose handshakes take ten times as long.
+const KEY_ALGORITHM: &SignatureAlgorithm = &PKCS_ECDSA_P256_SHA256;
 
 const VALIDITY: Duration = Duration::days(100 * 365);
 
@@ -64,7 +67,7 @@ impl Authority {
     }
 
     fn create(directory: &Path) -> Result<(), Error> {
-        let key = KeyPair::generate().map_err(cannot_issue)?;
+        let key = KeyPair::generate_for(KEY_ALGORITHM).map_err(cannot_issue)?;
         // With a name of its own, another data root's CA is reported as unknown, not as forged.
         let point = key.public_key_raw().iter().rev().take(8);
         let id: String = point.map(|byte| format!("{byte:02x}")).collect();
@@ -117,7 +120,7 @@ impl Authority {
         params
             .extended_key_usages
             .push(ExtendedKeyUsagePurpose::ClientAuth);
-        let key = KeyPair::generate().map_err(cannot_issue)?;
+        let key = KeyPair::generate_for(KEY_ALGORITHM).map_err(cannot_issue)?;
         let certificate = params.signed_by(&key, &self.0).map_err(cannot_issue)?;
         Ok(Issued {
             certificate: certificate.pem(),

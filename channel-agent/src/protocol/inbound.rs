@@ -1,13 +1,12 @@
 //! A running receiver's window: frames become batches to store, within bounds on memory.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::collections::VecDeque;
 
 use bytes::Bytes;
 use ferrymq_proto::{
-    Error, MAX_PROPERTY_BYTES, Message, Transit,
+    Error, MAX_PROPERTY_BYTES, Transit, encoding::Heads,
     channel::v1::{Confirm, Data, Piece},
     link::{BatchId, Position},
-    v1,
 };
 use prost::Message as _;
 
@@ -39,6 +38,7 @@ pub struct Inbound {
     pub stored_messages: u64,
     spent: u64,
     credit: u64,
+    heads: Heads,
 }
 
 /// The pieces so far of a long message.
@@ -80,6 +80,7 @@ impl Inbound {
             stored_messages: 0,
             spent: 0,
             credit: terms.window_bytes,
+            heads: Heads::default(),
         }
     }
 
@@ -224,16 +225,14 @@ impl Inbound {
         Ok(())
     }
 
-    fn decode(&self, encoded: Encoded) -> Result<Parcel, Error> {
+    fn decode(&mut self, encoded: Encoded) -> Result<Parcel, Error> {
         let unreadable = |error| violation(format!("a message that cannot be read ({error})"));
         if encoded.head.len() > SMALL_HEAD_BYTES {
             Census::decode(&*encoded.head)
                 .map_err(unreadable)?
                 .check()?;
         }
-        let mut wire = v1::Message::decode(&*encoded.head).map_err(unreadable)?;
-        wire.body = encoded.body;
-        let message = Message::from_wire(wire).map_err(|error| {
+        let message = self.heads.read(&encoded.head, encoded.body).map_err(|error| {
             violation(format!("a message that is not valid ({})", error.cause()))
         })?;
         if message.transit.is_none() {
@@ -245,7 +244,7 @@ impl Inbound {
             ));
         }
         Ok(Parcel {
-            message: Arc::new(message),
+            message,
             sequenced: !encoded.fast,
         })
     }

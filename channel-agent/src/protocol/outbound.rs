@@ -6,9 +6,9 @@ use bytes::{Bytes, BytesMut};
 use ferrymq_proto::{
     Error,
     channel::v1::{Confirm, Data, Piece},
+    encoding::Heads,
     link::Position,
 };
-use prost::Message as _;
 
 use super::{
     MAX_FRAME_BYTES,
@@ -35,7 +35,15 @@ pub struct Outbound {
     confirmed_messages: u64,
     spent: u64,
     credit: u64,
-    heads: BytesMut,
+    cutter: Cutter,
+}
+
+/// Makes a message its first piece.
+#[derive(Debug, Default)]
+struct Cutter {
+    heads: Heads,
+    head: Vec<u8>,
+    shared: BytesMut,
 }
 
 /// What a confirmation settled.
@@ -68,7 +76,7 @@ impl Outbound {
             confirmed_messages: 0,
             spent: 0,
             credit: window_bytes,
-            heads: BytesMut::new(),
+            cutter: Cutter::default(),
         }
     }
 
@@ -110,7 +118,7 @@ impl Outbound {
                 Some(rest) => rest,
                 None if self.spent >= self.credit => break,
                 None => {
-                    let whole = whole_piece(parcel, &mut self.heads);
+                    let whole = self.cutter.whole_piece(parcel);
                     self.spent += length(&whole) as u64 + MESSAGE_COST;
                     whole
                 }
@@ -160,23 +168,26 @@ impl Outbound {
     }
 }
 
-fn whole_piece(parcel: &Parcel, heads: &mut BytesMut) -> Piece {
-    let mut wire = parcel.message.to_wire();
-    let body = std::mem::take(&mut wire.body);
-    if heads.capacity() < HEAD_BUFFER_BYTES / 16 {
-        heads.reserve(HEAD_BUFFER_BYTES);
+impl Cutter {
+    fn whole_piece(&mut self, parcel: &Parcel) -> Piece {
+        self.heads.write(&parcel.message, &mut self.head);
+        if self.shared.capacity() < self.head.len() {
+            self.shared.reserve(HEAD_BUFFER_BYTES);
+        }
+        self.shared.extend_from_slice(&self.head);
+        self.head.clear();
+        self.head.shrink_to(HEAD_BUFFER_BYTES);
+        let mut piece = Piece {
+            head: self.shared.split().freeze(),
+            body: parcel.message.body.clone(),
+            fast: !parcel.sequenced,
+            ..Piece::default()
+        };
+        if length(&piece) > FULL_FRAME_BYTES {
+            piece.body_bytes = piece.body.len() as u32;
+        }
+        piece
     }
-    wire.encode_raw(heads);
-    let mut piece = Piece {
-        head: heads.split().freeze(),
-        body,
-        fast: !parcel.sequenced,
-        ..Piece::default()
-    };
-    if length(&piece) > FULL_FRAME_BYTES {
-        piece.body_bytes = piece.body.len() as u32;
-    }
-    piece
 }
 
 fn split_off_excess(piece: &mut Piece) -> Option<Piece> {

@@ -168,5 +168,10 @@ fn transport(streams_accepted: u32) -> Arc<TransportConfig> {
         .max_idle_timeout(Some(idle_millis.into()))
         .initial_rtt(INITIAL_RTT)
         .mtu_discovery_config(Some(discovery));
+    match std::env::var("CC").as_deref() { // TEMPORARY
+        Ok("bbr") => { config.congestion_controller_factory(Arc::new(quinn::congestion::BbrConfig::default())); }
+        Ok("reno") => { config.congestion_controller_factory(Arc::new(quinn::congestion::NewRenoConfig::default())); }
+        _ => {}
+    }
     Arc::new(config)
 }

@@ -23,6 +23,8 @@ use crate::{
     transport::{ANSWER_LIMIT, CALLER_HANDSHAKE_LIMIT, Connection, shown, unavailable},
 };
 
+const REFUSED: &str = "TCP is refused at";
+
 pub struct Failure {
     pub error: Error,
     /// The host is there, and nothing listens on the port.
@@ -35,7 +37,7 @@ pub async fn connect(site: &Site, route: &Route) -> Result<Connection, Failure> 
     let stream = stream.map_err(|error| Failure {
         refused: error.kind() == ErrorKind::ConnectionRefused,
         error: unavailable(match error.kind() {
-            ErrorKind::ConnectionRefused => format!("TCP is refused at {address}"),
+            ErrorKind::ConnectionRefused => format!("{REFUSED} {address}"),
             ErrorKind::TimedOut => format!("nothing answers on TCP at {address}"),
             _ => format!("{address} cannot be reached on TCP ({error})"),
         }),
@@ -53,6 +55,11 @@ pub async fn connect(site: &Site, route: &Route) -> Result<Connection, Failure> 
     Ok(line::identify(site, stream.into(), route.to, address)
         .await?
         .into())
+}
+
+/// Whether a dial failed so, at any of its addresses.
+pub fn was_refused(error: &Error) -> bool {
+    error.cause().contains(REFUSED)
 }
 
 /// The outer error is about `from`, and the inner one about `to`.

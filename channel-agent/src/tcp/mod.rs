@@ -6,5 +6,5 @@ mod line;
 mod listener;
 mod statistics;
 
-pub use dial::connect;
+pub use dial::{connect, was_refused};
 pub use listener::{Clients, TcpListener};

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use ferrymq_proto::{PeerPattern, TLS_SERVER_NAME};
+use ferrymq_proto::{PeerPattern, TLS_SERVER_NAME, tls_provider};
 use rustls::{
     CertificateError, ClientConfig, RootCertStore,
     client::{Resumption, WebPkiServerVerifier},
@@ -59,11 +59,7 @@ impl Tls {
             let added = roots.add(authority);
             added.map_err(|fault| unusable(&self.ca, fault))?;
         }
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is what queue managers use"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = tls_provider();
         let signed = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone());
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
         let verifier = Verifier {

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
+use ferrymq_integration_tests::host::DROP_UDP;
 use ferrymq_integration_tests::{lines, run};
 
 use crate::{
     flow::Flow,
-    host::DROP_UDP,
     sites::{EVERY_MODE, MAIN_ADDRESS, Mode, PINNED_MODES, SPARE_ADDRESS, Sites, for_each},
     timing::{self, DETOUR_BOUND},
 };

@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
+use ferrymq_integration_tests::host::DROP_UDP;
 use ferrymq_integration_tests::wait_until;
 use ferrymq_proto::v1::Transport;
 
 use crate::{
     flow::Flow,
-    host::DROP_UDP,
     sites::{MAIN_ADDRESS, Mode, Sites, for_each},
     timing::{self, DETOUR_BOUND, RESUME_BOUND},
 };

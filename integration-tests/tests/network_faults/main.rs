@@ -7,7 +7,6 @@ mod addresses;
 mod fallback;
 mod flaps;
 mod flow;
-mod host;
 mod outages;
 mod sites;
 mod status;

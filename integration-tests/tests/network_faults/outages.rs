@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use ferrymq_integration_tests::host::{DROP_ALL, DROP_UDP};
 use ferrymq_proto::v1::Transport;
 
 use crate::{
     flow::Flow,
-    host::{DROP_ALL, DROP_UDP},
     sites::{EVERY_MODE, MAIN_ADDRESS, Mode, Sites, for_each},
     timing::{self, DETOUR_BOUND, RESUME_BOUND},
 };

@@ -1,13 +1,12 @@
 //! A sender and its receiver, each on a host of its own.
 
-use std::{fmt::Debug, ops::Deref, thread};
+use std::{env, fmt::Debug, io::{self, Write}, ops::Deref, thread};
 
-use ferrymq_integration_tests::{QueueManager, Root, block_on, wait_for, wait_until};
+use ferrymq_integration_tests::{QueueManager, Root, block_on, host::Host, wait_for, wait_until};
 use ferrymq_proto::v1::{
     ChannelStatus, LinkStatus, ListChannelStatusRequest, Transport, admin_client::AdminClient,
 };
 
-use crate::host::{self, Host};
 
 /// B's listener, at its host's two IPv4 addresses.
 pub const MAIN_ADDRESS: &str = "192.0.2.2(1414)";
@@ -40,7 +39,12 @@ pub fn for_each<Case: Debug + Send>(
     cases: impl IntoIterator<Item = Case>,
     scenario: impl Fn(Case) + Sync,
 ) {
-    if !host::can_be_made() {
+    if let Some(obstacle) = Host::obstacle() {
+        let required = env::var("CI").is_ok_and(|ci| ci == "true") || crate::timing::is_asserted();
+        assert!(!required, "{obstacle}");
+        // The test harness would hide what `eprintln!` prints.
+        let mut uncaptured = io::stderr();
+        writeln!(uncaptured, "skipped: {obstacle}").unwrap();
         return;
     }
     thread::scope(|scope| {

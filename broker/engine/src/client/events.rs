@@ -108,7 +108,7 @@ impl ClientEvent {
             } => Kind::Delivery(v1::Delivery {
                 handle,
                 tag,
-                message: Some(message.to_wire()),
+                message: Some(message.into()),
                 warning: boxed(warning),
             }),
             Self::Idle { handle } => Kind::Idle(v1::Idle { handle }),
@@ -139,7 +139,7 @@ impl Outcome {
                 resolved,
             }),
             Self::Got { message, length } => reply::Outcome::Got(v1::Got {
-                message: Some(message.to_wire()),
+                message: Some(message.into()),
                 length: length as u64,
             }),
             Self::Inquired(object) => reply::Outcome::Inquired(object),

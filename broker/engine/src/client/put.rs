@@ -27,7 +27,7 @@ const MAX_AUTHORITY_CHARS: usize = 100;
 /// A put whose descriptor has been checked, and given its context.
 struct Checked {
     put: v1::Put,
-    message: Message,
+    message: Arc<Message>,
     /// The caller may set the identity context.
     own_identity: bool,
 }
@@ -98,11 +98,9 @@ impl Connection {
         mut put: v1::Put,
     ) -> Result<(Checked, Option<Error>), Error> {
         handle.check_access(handle.access.output, Reason::NOT_OPEN_FOR_OUTPUT, "output")?;
-        let mut message = Message::from_wire(v1::Message {
-            transit: None,
-            ..put.message.take().unwrap_or_default()
-        })?;
-        let descriptor = &mut message.descriptor;
+        let carried = put.message.take().unwrap_or_default();
+        let mut message = carried.without_transit().into_message()?;
+        let descriptor = &mut Arc::make_mut(&mut message).descriptor;
         let warning = numbering::check(descriptor)?;
         let own_identity = self.set_context(state, &put, handle.access.context, descriptor)?;
         numbering::complete_reply_to(state, descriptor);
@@ -127,7 +125,8 @@ impl Handle {
         mut checked: Checked,
         warning: Option<Error>,
     ) -> Result<Answer, Error> {
-        let (descriptor, length) = (&mut checked.message.descriptor, checked.message.body.len());
+        let message = Arc::make_mut(&mut checked.message);
+        let (descriptor, length) = (&mut message.descriptor, message.body.len());
         if let Target::Queue(binding) = &mut self.target {
             binding.refresh(state)?;
             binding.route.fill_defaults(descriptor);
@@ -252,7 +251,7 @@ fn put_one(
     work: &mut Work,
 ) -> Result<Sent, Error> {
     let Checked {
-        put, mut message, ..
+        put, message: mut shared, ..
     } = checked;
     if !put.overrides.is_empty() {
         return Err(Error::new(
@@ -260,6 +259,7 @@ fn put_one(
             "overrides are only for a distribution list",
         ));
     }
+    let message = Arc::make_mut(&mut shared);
     let descriptor = &mut message.descriptor;
     if descriptor.msg_id.is_none() {
         descriptor.msg_id = state.ids.message();
@@ -267,11 +267,11 @@ fn put_one(
     if put.new_correl_id {
         descriptor.correl_id = state.ids.message();
     }
-    binding.aim(state, &message, message.descriptor.group_id)?;
+    binding.aim(state, message, message.descriptor.group_id)?;
     let sent = Sent::of(&message.descriptor, binding.transit.is_some());
     message.transit = binding.transit.clone();
     state
-        .place(&binding.route, Arc::new(message), work)
+        .place(&binding.route, shared, work)
         .map(|()| sent)
 }
 

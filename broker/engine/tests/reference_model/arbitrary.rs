@@ -275,7 +275,7 @@ fn put(dice: &mut Dice, handle: u32) -> v1::Put {
             descriptor: Some(descriptor),
             body,
             transit: dice.percent(2).then(Default::default),
-        }),
+        }.into()),
         syncpoint: dice.percent(40),
         once: dice.percent(12).then(|| Box::new(open(dice))),
         logical_order: dice.percent(25),

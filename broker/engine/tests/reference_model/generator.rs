@@ -289,7 +289,7 @@ impl Generator {
             descriptor: Some(descriptor),
             body: body.into(),
             transit: None,
-        });
+        }.into());
         Verb::Put(put)
     }
 

@@ -293,7 +293,8 @@ impl Run {
                 ..
             })) = &mut request.verb
             {
-                message.body = format!("{} bytes", message.body.len()).into();
+                let body = format!("{} bytes", message.body_length()).into();
+                *message = v1::Message { body, ..message.to_wire() }.into();
             }
             self.log(format!("{session:?} {request:?}"));
         }

@@ -19,7 +19,7 @@ fn a_put_to_another_group_is_warned_that_it_breaks_off_the_first() {
     let mut warning_of = |message: Message, logical_order| {
         let put = v1::Put {
             handle: handle.id,
-            message: Some(message.to_wire()),
+            message: Some(message.to_wire().into()),
             logical_order,
             ..Default::default()
         };

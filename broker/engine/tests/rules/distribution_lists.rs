@@ -59,7 +59,7 @@ fn ask(rig: &mut Rig, session: ferrymq_engine::SessionId, verb: Verb) -> Heard {
 fn put(message: Message) -> v1::Put {
     v1::Put {
         handle: 1,
-        message: Some(message.to_wire()),
+        message: Some(message.to_wire().into()),
         ..Default::default()
     }
 }

@@ -43,7 +43,7 @@ fn put(rig: &mut Rig, session: SessionId, operation: u64) {
     };
     let put = v1::Put {
         once: Some(Box::new(once)),
-        message: Some(persistent(&operation.to_string()).to_wire()),
+        message: Some(persistent(&operation.to_string()).into()),
         ..Default::default()
     };
     let request = v1::Request {

@@ -359,7 +359,7 @@ impl Rig {
     pub fn send_put(&mut self, handle: Handle, message: Message, syncpoint: bool) -> u64 {
         let put = v1::Put {
             handle: handle.id,
-            message: Some(message.to_wire()),
+            message: Some(message.to_wire().into()),
             syncpoint,
             ..Default::default()
         };

@@ -37,7 +37,14 @@ impl Store {
         }
     }
 
+    /// As far as the database.
     pub fn commit(&mut self, changes: impl IntoIterator<Item = Change>) {
+        self.journal(changes);
+        self.writer.checkpoint().unwrap();
+    }
+
+    /// Dropping the store is then a crash.
+    pub fn journal(&mut self, changes: impl IntoIterator<Item = Change>) {
         self.position = self.position.next();
         let commit = Commit {
             position: self.position,

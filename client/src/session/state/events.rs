@@ -1,10 +1,12 @@
 //! What each event from the queue manager means.
 
+use std::sync::Arc;
+
 use ferrymq_proto::v1::{self, event::Kind, reply::Outcome};
 
 use super::{Named, Pending, Replied, State, tell};
 use crate::{
-    Accepted, DestinationResults, Error, Got, ListError, Message, Reason, Result,
+    Accepted, DestinationResults, Error, Got, ListError, Reason, Result,
     session::{inbox::Delivery, protocol_error},
 };
 
@@ -63,11 +65,11 @@ impl State {
         };
         let message = delivery.message.unwrap_or_default();
         if void && !inbox.browse {
-            inbox.void(message.body.len());
+            inbox.void(message.body_length());
         } else {
             inbox.deliver(Delivery {
                 tag: delivery.tag,
-                message: Message::from_wire(message)?,
+                message: Arc::unwrap_or_clone(message.into_message()?),
                 warning: delivery.warning.map(|warning| Error::from_wire(*warning)),
             });
         }

@@ -145,7 +145,7 @@ impl Move {
             ..Default::default()
         };
         Some(v1::Put {
-            message: Some(message.to_wire()),
+            message: Some(message.into()),
             syncpoint: true,
             once: Some(Box::new(open)),
             context: v1::Context::SetAll.into(),

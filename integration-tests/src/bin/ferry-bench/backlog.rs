@@ -8,11 +8,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use ferrymq_client::Message;
 use ferrymq_integration_tests::{PATIENCE, QueueManager, Root, block_on, numbered};
 
 use crate::{
     Result,
-    clients::{Job, connect_once_serving},
+    job::Job,
+    products::ferry::{check_nothing_left, connect_once_serving},
     machine, report_target,
 };
 
@@ -66,7 +68,8 @@ pub fn run(messages: u64, body_bytes: usize, directory: &Path) -> Result<bool> {
         thread::sleep(Duration::from_millis(200));
     }
     let draining_peak = report("Wait for the space at both ends", drained.elapsed(), &a)?;
-    arrivals.audit(&a, &b)?;
+    arrivals.audit(1)?;
+    check_nothing_left(&a, &b)?;
     println!("\n  They drained at {drain_rate:.0} msg/s, and the live rate is {live_rate:.0}");
 
     println!(
@@ -90,7 +93,8 @@ fn live_rate(a: &QueueManager, b: &QueueManager, job: Job) -> Result<f64> {
     let (_, arrivals) =
         block_on(async { tokio::try_join!(job.produce(&to_a), job.consume(&to_b)) })?;
     let rate = job.count as f64 / job.start.elapsed().as_secs_f64();
-    arrivals.audit(a, b)?;
+    arrivals.audit(1)?;
+    check_nothing_left(a, b)?;
     Ok(rate)
 }
 
@@ -109,7 +113,7 @@ fn disk_mebibytes(site: &QueueManager) -> u64 {
 async fn serve_a_put_and_a_get(a: &mut QueueManager, job: Job, since: Instant) -> Result<Duration> {
     let connection = connect_once_serving(a).await?;
     let orders = connection.open("ORDERS").for_output().await?;
-    orders.put(job.message(job.count)).await?;
+    orders.put(Message::new(job.body(job.count))).await?;
     let backlog = connection.open("B").for_shared_input().await?;
     let first = backlog.get().syncpoint().await?;
     let time = since.elapsed();

@@ -7,7 +7,17 @@ use crate::Result;
 /// The unit of times in /proc, which is fixed for user programs.
 const TICK: Duration = Duration::from_millis(10);
 
-pub fn describe(directory: &Path) -> Result<()> {
+/// What some processes have used so far.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// User and system time, of all their threads.
+    pub cpu: Duration,
+    /// Bytes sent, or to be sent, to a disk.
+    pub written: u64,
+}
+
+/// Returns the hardware, in a line.
+pub fn describe(directory: &Path) -> Result<String> {
     let processor = field("/proc/cpuinfo", "model name").unwrap_or_else(|_| "unknown".into());
     let cores = thread::available_parallelism()?;
     let memory = mebibytes("/proc/meminfo", "MemTotal")? / 1024.0;
@@ -19,15 +29,12 @@ pub fn describe(directory: &Path) -> Result<()> {
         let directory = directory.display();
         return Err(format!("{directory} is in memory; name a real disk with --directory").into());
     }
-    println!(
-        "Machine: {processor}, {cores} cores, {memory:.0} GiB, Linux {}, load {load}",
-        kernel.trim()
-    );
-    println!("Data:    {} ({file_system})", directory.display());
+    let hardware = format!("{processor}, {cores} cores, {memory:.0} GiB, {file_system}, Linux {}", kernel.trim());
+    println!("Machine: {hardware}, load {load}\nData:    {}", directory.display());
     if cfg!(debug_assertions) {
         println!("This is a debug build, so its figures say nothing of the product.");
     }
-    Ok(())
+    Ok(hardware)
 }
 
 /// The most memory that the process has had resident, in MiB.
@@ -40,8 +47,16 @@ pub fn memory(process_id: u32) -> Result<f64> {
     mebibytes(&format!("/proc/{process_id}/status"), "VmRSS")
 }
 
-/// User and system time, of all its threads.
-pub fn cpu_time(process_id: u32) -> Result<Duration> {
+pub fn usage(process_ids: &[u32]) -> Result<Usage> {
+    let mut usage = Usage::default();
+    for &id in process_ids {
+        usage.cpu += cpu_time(id)?;
+        usage.written += field(&format!("/proc/{id}/io"), "write_bytes")?.parse::<u64>()?;
+    }
+    Ok(usage)
+}
+
+fn cpu_time(process_id: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process_id}/stat"))?;
     let (_, after_name) = stat
         .rsplit_once(") ")

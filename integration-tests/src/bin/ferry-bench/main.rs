@@ -1,15 +1,22 @@
 //! Measures FerryMQ on real processes, audits what arrived, and checks the targets.
 
 mod backlog;
-mod bare_loop;
 mod careless;
-mod clients;
 mod cluster;
+mod contest;
+mod footprint;
+mod job;
 mod large_file;
+mod limits;
+mod long_link;
 mod machine;
 mod matching;
 mod old_head;
+mod products;
+mod request_reply;
+mod scaling;
 mod transfer;
+mod workload;
 
 use std::{error::Error, fs, path::PathBuf, process::ExitCode};
 
@@ -24,18 +31,18 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 /// `ferry` to measure than this checkout's.
 #[derive(Parser)]
 struct Settings {
-    /// Run one part
-    #[arg(long, value_name = "PART")]
-    only: Option<Part>,
-    /// Messages in each round of the transfer, and of the bare loop
-    #[arg(long, default_value_t = 300_000, value_parser = value_parser!(u64).range(1..))]
-    messages: u64,
-    /// Measured rounds, which follow one to warm up
+    /// Run only these parts
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    only: Vec<Part>,
+    /// Run only these cases of the scaling part
+    #[arg(long, value_delimiter = ',')]
+    case: Vec<scaling::Case>,
+    /// Measured rounds of each workload, which follow those that warm up
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..))]
     rounds: u64,
-    /// Messages sent one at a time, for the unloaded latency
-    #[arg(long, default_value_t = 5_000, value_parser = value_parser!(u64).range(1..))]
-    singles: u64,
+    /// About how long each round takes
+    #[arg(long, default_value_t = 2.0, value_parser = seconds)]
+    seconds: f64,
     /// Messages left waiting on the transmission queue
     #[arg(long, default_value_t = 20_000_000, value_parser = value_parser!(u64).range(1..))]
     backlog: u64,
@@ -58,8 +65,18 @@ struct Settings {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
-    /// Rate and latency from A to B, against a bare loop of RocksDB writes
+    /// FerryMQ beside NATS JetStream and RabbitMQ
+    Peers,
+    /// The rate from A to B, beside the machine's limits
     Transfer,
+    /// Other sizes, non-persistent messages, 1,000 queues and 100 channels
+    Scaling,
+    /// Round trips of 1, 30 and 300 requesters
+    RequestReply,
+    /// As root: a channel with a round trip of 100 ms, with and without loss
+    LongLink,
+    /// Idle memory, and the time to start
+    Footprint,
     /// Memory, restart time, drain rate and disk space with a deep transmission queue
     Backlog,
     /// The same with long messages
@@ -93,34 +110,42 @@ fn run(settings: &Settings) -> Result<bool> {
     let directory = settings.directory.clone().unwrap_or_else(default);
     fs::create_dir_all(&directory)?;
     let directory = directory.canonicalize()?;
-    machine::describe(&directory)?;
+    let (directory, hardware) = (&directory, machine::describe(&directory)?);
 
     let mut met = true;
-    if settings.only.is_none_or(|part| part == Part::Transfer) {
-        met &= transfer::run(settings, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::Backlog) {
-        met &= backlog::run(settings.backlog, 256, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::LongBacklog) {
-        met &= backlog::run(settings.gibibytes << 14, 64 << 10, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::OldHead) {
-        met &= old_head::run(settings.passing, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::Careless) {
-        met &= careless::run(&directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::LargeFile) {
-        met &= large_file::run(settings.megabytes, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::Matching) {
-        met &= matching::run(settings.deep, &directory)?;
-    }
-    if settings.only.is_none_or(|part| part == Part::Cluster) {
-        met &= cluster::run(&directory)?;
+    let is_chosen = |part: &&Part| settings.only.is_empty() || settings.only.contains(part);
+    for part in Part::value_variants().iter().filter(is_chosen) {
+        met &= match part {
+            Part::Peers => contest::run(settings, directory, &hardware),
+            Part::Transfer => transfer::run(settings, directory),
+            Part::Scaling => scaling::run(settings, directory),
+            Part::RequestReply => request_reply::run(settings, directory),
+            Part::LongLink => long_link::run(settings, directory),
+            Part::Footprint => footprint::run(directory),
+            Part::Backlog => backlog::run(settings.backlog, 256, directory),
+            Part::LongBacklog => backlog::run(settings.gibibytes << 14, 64 << 10, directory),
+            Part::OldHead => old_head::run(settings.passing, directory),
+            Part::Careless => careless::run(directory),
+            Part::LargeFile => large_file::run(settings.megabytes, directory),
+            Part::Matching => matching::run(settings.deep, directory),
+            Part::Cluster => cluster::run(directory),
+        }?;
     }
     Ok(met)
+}
+
+fn seconds(text: &str) -> Result<f64> {
+    let seconds = Some(text.parse()?).filter(|seconds| (0.01..=600.0).contains(seconds));
+    Ok(seconds.ok_or("give from 0.01 to 600 seconds")?)
+}
+
+/// Rounded, with commas.
+fn thousands(value: f64) -> String {
+    let mut digits = format!("{value:.0}");
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
 }
 
 fn report_target(met: bool, target: &str) -> bool {

@@ -5,7 +5,7 @@ use std::{path::Path, time::Instant};
 use ferrymq_client::{Connection, Message};
 use ferrymq_integration_tests::{QueueManager, Root, block_on};
 
-use crate::{Result, clients::Job, machine, median, report_target};
+use crate::{Result, job::Job, machine, median, report_target};
 
 const BODY_BYTES: usize = 256;
 const ROUND: u64 = 100_000;
@@ -48,7 +48,7 @@ async fn measure(site: &QueueManager, messages: u64) -> Result<[f64; 2]> {
     for _ in 0..messages.div_ceil(ROUND) {
         let job = Job::new(ROUND, BODY_BYTES);
         let (_, arrivals) = tokio::try_join!(job.produce(&options), job.consume(&options))?;
-        arrivals.audit_order()?;
+        arrivals.audit(1)?;
     }
     let last = time_gets(&timer).await?;
     holder.backout().await?;

@@ -1,149 +1,48 @@
-//! Persistent messages from A to B, in rounds that alternate with the bare loop's.
+//! FerryMQ's rate from A to B, in rounds that alternate with measures of the machine's limits.
 
-use std::{path::Path, process, thread, time::Duration};
-
-use ferrymq_integration_tests::{QueueManager, Root, block_on};
-use hdrhistogram::Histogram;
+use std::path::Path;
 
 use crate::{
     Result, Settings,
-    bare_loop::{BareLoop, MESSAGES_PER_SYNC},
-    clients::{Job, MAX_GETS_PER_COMMIT, PUTS_IN_FLIGHT},
-    machine, median, report_target,
+    limits::{self, bare_loop::{BareLoop, MESSAGES_PER_SYNC}},
+    median,
+    products::ferry::Ferry,
+    report_target, thousands,
+    workload::{Series, Workload},
 };
 
 const BODY_BYTES: usize = 2048;
-const TARGET_SHARE: f64 = 1.0 / 3.0;
-
-struct Round {
-    bare_rate: f64,
-    rate: f64,
-    latencies: Histogram<u64>,
-    /// Of A, B and the clients.
-    cpu_times: [Duration; 3],
-}
+const BARE_MESSAGES: u64 = 100_000;
+const LONG_WRITE_BYTES: usize = 1 << 20;
 
 /// Whether the target was met.
 pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
-    let messages = settings.messages;
-    println!(
-        "\nTransfer: {messages} persistent {BODY_BYTES}-byte messages a round, from A to B over \
-         QUIC with TLS on loopback\n  \
-         One producer with {PUTS_IN_FLIGHT} puts in flight; one consumer that commits what has \
-         come, up to {MAX_GETS_PER_COMMIT}\n  \
-         Default settings, except that MAXDEPTH is lifted; every acknowledgement follows a sync\n  \
-         Bare loop: the same bodies in synced RocksDB writes, {MESSAGES_PER_SYNC} to a sync, with \
-         recycled logs\n"
-    );
-    let root = Root::under(directory);
-    let (a, b) = root.two_sites();
-    a.lift_depth_limit("B");
-    b.lift_depth_limit("ORDERS");
-    let mut bare_loop = BareLoop::create(&root.path().join("bare-loop"))?;
-
-    println!("  Round    Bare msg/s   A-to-B msg/s   Ratio");
+    println!("\nTransfer: {BODY_BYTES}-byte messages a second, beside what the machine allows\n");
+    let ferry = Ferry::start(directory);
+    let mut bare_loop = BareLoop::create(&ferry.b.root().path().join("bare-loop"))?;
+    // This fills the logs that later rounds recycle.
+    bare_loop.run(BARE_MESSAGES, BODY_BYTES)?;
+    let mut series = Series::begin(Workload::pipelined(BODY_BYTES), &ferry, settings.seconds)?;
     let mut rounds = Vec::new();
-    for number in 0..=settings.rounds {
-        let round = measure(&mut bare_loop, &a, &b, messages)?;
-        let name = if number == 0 {
-            "warm-up".into()
-        } else {
-            number.to_string()
-        };
-        print_rates(&name, round.bare_rate, round.rate);
-        rounds.push(round);
+    for _ in 0..settings.rounds {
+        series.extend(&ferry)?;
+        rounds.push([
+            BARE_MESSAGES as f64 / bare_loop.run(BARE_MESSAGES, BODY_BYTES)?.as_secs_f64(),
+            (LONG_WRITE_BYTES / BODY_BYTES) as f64 / limits::synced_write(directory, LONG_WRITE_BYTES)?.as_secs_f64(),
+            1.0 / limits::synced_write(directory, 4096)?.as_secs_f64(),
+            limits::quic::bytes_a_second()? / BODY_BYTES as f64,
+        ]);
     }
-    // The first round starts the channel, and fills the logs that later ones recycle.
-    let rounds = &rounds[1..];
-    let bare_rate = median(rounds.iter().map(|round| round.bare_rate));
-    let rate = median(rounds.iter().map(|round| round.rate));
-    print_rates("median", bare_rate, rate);
-
-    let job = Job::new(settings.singles, BODY_BYTES);
-    let singles = block_on(job.one_at_a_time(&a.connect_options(), &b.connect_options()))?;
-    singles.audit(&a, &b)?;
-    let mut loaded = Histogram::<u64>::new(3)?;
-    for round in rounds {
-        loaded.add(&round.latencies)?;
-    }
-    println!("\n  Put to received       p50 ms    p99 ms");
-    for (name, latencies) in [
-        ("under that load", &loaded),
-        ("one at a time", &singles.latencies),
+    let [bare, long_writes, short_writes, quic] = [0, 1, 2, 3].map(|n| median(rounds.iter().map(|round| round[n])));
+    let rate = series.medians().rate;
+    for (name, rate) in [
+        ("FerryMQ from A to B, which writes each twice", rate),
+        (&format!("A bare loop of RocksDB writes, {MESSAGES_PER_SYNC} to a sync"), bare),
+        ("Synced writes of 1 MiB", long_writes),
+        ("Synced writes of one message", short_writes),
+        ("A bare QUIC stream", quic),
     ] {
-        let [p50, p99] = [0.5, 0.99].map(|at| latencies.value_at_quantile(at) as f64 / 1e3);
-        println!("  {name:<18} {p50:>9.2} {p99:>9.2}");
+        println!("  {name:<48} {:>9}", thousands(rate));
     }
-
-    println!("\n  Process   CPU µs a message   Peak RSS MiB");
-    for (index, (name, id)) in ["A", "B"].into_iter().zip(process_ids(&a, &b)).enumerate() {
-        let cpu = cpu_per_message(rounds, index, messages);
-        println!(
-            "  {name:<8} {cpu:>17.1} {:>14.0}",
-            machine::peak_memory(id)?
-        );
-    }
-    println!(
-        "  {:<8} {:>17.1}",
-        "clients",
-        cpu_per_message(rounds, 2, messages)
-    );
-
-    let total = messages * (settings.rounds + 1) + settings.singles;
-    println!("\n  Audit: all {total} messages arrived once, whole and in order");
-    let met = rate >= bare_rate * TARGET_SHARE;
-    Ok(report_target(
-        met,
-        "at least a third of the bare loop's rate",
-    ))
-}
-
-fn measure(
-    bare_loop: &mut BareLoop,
-    a: &QueueManager,
-    b: &QueueManager,
-    messages: u64,
-) -> Result<Round> {
-    let bare_time = bare_loop.run(messages, BODY_BYTES)?;
-
-    let ids = process_ids(a, b);
-    let cpu_now = || {
-        ids.into_iter()
-            .map(machine::cpu_time)
-            .collect::<Result<Vec<_>>>()
-    };
-    let cpu_before = cpu_now()?;
-    let job = Job::new(messages, BODY_BYTES);
-    let to_b = b.connect_options();
-    let consumer = thread::spawn(move || block_on(job.consume(&to_b)));
-    block_on(job.produce(&a.connect_options()))?;
-    let arrivals = consumer.join().map_err(|_| "the consumer panicked")??;
-    let time = job.start.elapsed();
-    let cpu_after = cpu_now()?;
-
-    arrivals.audit(a, b)?;
-    Ok(Round {
-        bare_rate: messages as f64 / bare_time.as_secs_f64(),
-        rate: messages as f64 / time.as_secs_f64(),
-        latencies: arrivals.latencies,
-        cpu_times: std::array::from_fn(|index| cpu_after[index] - cpu_before[index]),
-    })
-}
-
-fn process_ids(a: &QueueManager, b: &QueueManager) -> [u32; 3] {
-    [a.process_id(), b.process_id(), process::id()]
-}
-
-fn cpu_per_message(rounds: &[Round], process: usize, messages: u64) -> f64 {
-    let micros = rounds
-        .iter()
-        .map(|round| round.cpu_times[process].as_micros() as f64);
-    median(micros) / messages as f64
-}
-
-fn print_rates(name: &str, bare_rate: f64, rate: f64) {
-    println!(
-        "  {name:<8} {bare_rate:>10.0} {rate:>14.0} {:>7.2}",
-        rate / bare_rate
-    );
+    Ok(report_target(rate >= bare / 3.0, "at least a third of the bare loop's rate"))
 }

@@ -136,7 +136,7 @@ impl Model {
         same(
             "the message",
             &delivery.message,
-            &Some(chosen.message(length)),
+            &Some(chosen.message(length).into()),
         )?;
         Reasons(chosen.warning.into_iter().collect())
             .explain("warning", delivery.warning.as_deref())?;

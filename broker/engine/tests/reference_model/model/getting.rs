@@ -192,7 +192,7 @@ impl Model {
         Reasons::default().refuse(reply)?;
         warnings.warn(reply)?;
         let expected = v1::Got {
-            message: Some(chosen.message(room)),
+            message: Some(chosen.message(room).into()),
             length: length as u64,
         };
         same("the message", &reply.outcome, &Some(Outcome::Got(expected)))

@@ -40,7 +40,7 @@ impl Model {
         } else {
             queue.attributes
         };
-        let message = put.message.clone().unwrap();
+        let message = put.message.as_ref().unwrap().to_wire();
         let (mut descriptor, body) = (message.descriptor.unwrap(), message.body);
         let priority = *descriptor.priority.get_or_insert(first.priority);
         let persistent = *descriptor.persistent.get_or_insert(first.persistent);

@@ -14,7 +14,7 @@ use rand::{SeedableRng, rngs::StdRng, seq::index};
 use self::workload::{BODY_BYTES, Workload};
 use crate::{
     Result,
-    clients::{connect_once_serving, put_all},
+    products::ferry::{connect_once_serving, put_all},
     machine, median, report_target,
 };
 

@@ -1,14 +1,15 @@
 //! Network namespaces. They have no names, so they go with their last process however a test ends.
 
 use std::{
-    env, fs,
-    io::{self, PipeWriter, Write},
+    fs,
+    io::{self, PipeWriter},
     process::Command,
     sync::LazyLock,
 };
 
-use ferrymq_integration_tests::{Outcome, Process, run, wait_until};
 use tempfile::TempDir;
+
+use crate::{Outcome, Process, run, wait_until};
 
 /// The rule that drops all traffic.
 pub const DROP_ALL: &str = "drop";
@@ -22,37 +23,26 @@ pub struct Host {
     files: TempDir,
 }
 
-/// Whether hosts can be made here. If not, it says so, or fails under CI.
-pub fn can_be_made() -> bool {
-    static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
-        let trial = "ip link add type veth && nft add table inet trial";
-        let mut command = Command::new("unshare");
-        match command
-            .args(["--net", "--mount", "sh", "-c", trial])
-            .output()
-        {
-            Ok(output) if output.status.success() => None,
-            Ok(output) => Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
-            Err(error) => Some(format!("unshare: {error}")),
-        }
-    });
-    let Some(obstacle) = &*OBSTACLE else {
-        return true;
-    };
-    let why = format!("network namespaces need root, iproute2 and nftables ({obstacle})");
-    let required = env::var("CI").is_ok_and(|ci| ci == "true") || crate::timing::is_asserted();
-    assert!(!required, "{why}");
-    // The test harness would hide what `eprintln!` prints.
-    let mut uncaptured = io::stderr();
-    writeln!(uncaptured, "skipped: {why}").unwrap();
-    false
-}
-
 impl Host {
+    /// Why no host can be made here.
+    pub fn obstacle() -> Option<&'static str> {
+        static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
+            let trial = "ip link add type veth && nft add table inet trial";
+            let mut command = Command::new("unshare");
+            let obstacle = match command.args(["--net", "--mount", "sh", "-c", trial]).output() {
+                Ok(output) if output.status.success() => return None,
+                Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+                Err(error) => format!("unshare: {error}"),
+            };
+            Some(format!("network namespaces need root, iproute2 and nftables ({obstacle})"))
+        });
+        OBSTACLE.as_deref()
+    }
+
     /// Two hosts with a cable between them. Host `n` has 192.0.2.`n`, a spare 192.0.2.1`n`,
     /// 2001:db8::`n` and fe80::`n`.
     pub fn pair() -> [Self; 2] {
-        let hosts = [Self::new(), Self::new()];
+        let hosts = [Self::start(), Self::start()];
         let peer = hosts[1].holder.id();
         hosts[0].ip(&format!(
             "link add eth0 type veth peer name eth0 netns {peer}"
@@ -71,7 +61,8 @@ impl Host {
         hosts
     }
 
-    fn new() -> Self {
+    /// With no cable.
+    pub fn start() -> Self {
         let (input, _lifeline) = io::pipe().unwrap();
         let mut command = Command::new("unshare");
         let holder = Process::spawn(command.args(["--net", "--mount", "cat"]).stdin(input));
@@ -102,6 +93,13 @@ impl Host {
         ["nsenter", &target, "--net", "--mount", "--wd"]
             .map(String::from)
             .into()
+    }
+
+    /// Moves a network device of this process's own to it.
+    #[track_caller]
+    pub fn take_device(&self, name: &str) {
+        let target = self.holder.id().to_string();
+        run(Command::new("ip").args(["link", "set", name, "netns", &target]), "").succeeds();
     }
 
     /// Runs commands of `ip`, one to a line.
