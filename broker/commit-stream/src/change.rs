@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ferrymq_proto::{Message, MessageFlags, Timestamp};
+use ferrymq_proto::{Message, Timestamp};
 
 use crate::{Place, QueueId, Record, RecordKey};
 
@@ -68,10 +68,7 @@ impl StreamPosition {
 impl Entry {
     /// Whether it is a segment, or in a group.
     pub fn is_grouped(&self) -> bool {
-        self.message
-            .descriptor
-            .flags
-            .intersects(MessageFlags::SEGMENT | MessageFlags::IN_GROUP)
+        self.message.descriptor.flags.is_grouped()
     }
 
     pub fn expires(&self) -> Option<Timestamp> {

@@ -84,7 +84,7 @@ impl Slots {
     }
 
     pub fn is_empty(&self) -> bool {
-        *self == Self::EMPTY
+        self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
     pub fn len(&self) -> usize {

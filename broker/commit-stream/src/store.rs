@@ -9,7 +9,7 @@ pub trait Writer {
     fn write(&mut self, commits: &[Commit]) -> Result<(), Error>;
 }
 
-/// Sees everything that the writer has made durable.
+/// Sees everything that the writer has made durable, and may see what it is writing.
 pub trait Reader {
     /// Reads the wanted messages in order, and stops once it has `max_bytes` of their footprints.
     /// It passes over any that have been removed.

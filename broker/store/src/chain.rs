@@ -1,4 +1,4 @@
-//! Shows a write that is missing from the middle of the store's history.
+//! Shows a write to RocksDB that is missing from the middle of the store's history.
 //!
 //! RocksDB passes over a log that is missing or cut short, and over a MANIFEST's lost end, and then
 //! replays the later logs. So each write adds a link and deletes the one before: a lost write leaves

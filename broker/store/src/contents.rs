@@ -11,7 +11,7 @@ use crate::{
     database,
     edit::{Edits, Pages, Turnover},
     failure::Failure,
-    journal,
+    journal::{self, Stamp},
     key::{self, PageId},
     page::Page,
     record,
@@ -25,8 +25,9 @@ pub struct Contents {
     edits: Mutex<Edits>,
 }
 
-/// What the database holds.
+/// The database's state, and how far the edits are ahead of it.
 struct Written {
+    stamp: Stamp,
     pages: Pages,
     record_keys: FxHashSet<Vec<u8>>,
     chain: Chain,
@@ -48,9 +49,10 @@ impl Contents {
             record_keys.insert(key.to_vec());
             Ok(())
         })?;
-        let checkpointed = read_position(&database)?;
-        let (edits, position) = journal::replay(database.path(), &pages, checkpointed)?;
+        let (stamp, checkpointed) = read_checkpoint(&database)?;
+        let (edits, position) = journal::replay(database.path(), stamp, &pages, checkpointed)?;
         let written = Written {
+            stamp,
             pages,
             record_keys,
             chain,
@@ -70,6 +72,10 @@ impl Contents {
         lock(&self.written).position
     }
 
+    pub fn stamp(&self) -> Stamp {
+        lock(&self.written).stamp
+    }
+
     pub fn edits(&self) -> MutexGuard<'_, Edits> {
         lock(&self.edits)
     }
@@ -80,10 +86,16 @@ impl Contents {
     }
 
     /// Readers see them at once. It returns the footprints of all messages among the edits.
-    pub fn apply<'a>(&self, changes: impl IntoIterator<Item = &'a Change>, position: StreamPosition) -> Result<usize, Failure> {
+    pub fn apply<'a>(
+        &self,
+        changes: impl IntoIterator<Item = &'a Change>,
+        position: StreamPosition,
+    ) -> Result<usize, Failure> {
         self.change(|written| {
             let mut edits = self.edits();
-            changes.into_iter().try_for_each(|change| edits.apply(&written.pages, change))?;
+            changes
+                .into_iter()
+                .try_for_each(|change| edits.apply(&written.pages, change))?;
             (written.position, written.is_behind) = (position, true);
             Ok(edits.message_bytes())
         })
@@ -112,7 +124,10 @@ impl Contents {
         const PAGES_PER_WRITE: usize = 256;
 
         self.change(|written| {
-            let unfinished = written.pages.iter().filter(|(_, page)| page.held != page.published);
+            let unfinished = written
+                .pages
+                .iter()
+                .filter(|(_, page)| page.held != page.published);
             let unfinished = Vec::from_iter(unfinished.map(|(&id, page)| (id, page.published)));
             for chunk in unfinished.chunks(PAGES_PER_WRITE) {
                 let mut edits = Edits::default();
@@ -136,7 +151,12 @@ impl Contents {
             Ok(())
         })?;
         for (key, value) in &edits.records {
-            records.extend(value.as_ref().map(|value| record::decode(key, value)).transpose()?);
+            records.extend(
+                value
+                    .as_ref()
+                    .map(|value| record::decode(key, value))
+                    .transpose()?,
+            );
         }
         let mut pages = written.pages.clone();
         edits.write_pages(&mut pages, &self.database, &mut WriteBatch::default())?;
@@ -144,16 +164,25 @@ impl Contents {
         Ok(Recovered {
             position: written.position,
             records,
-            pages: summaries.filter(|page| !page.published.is_empty()).collect(),
+            pages: summaries
+                .filter(|page| !page.published.is_empty())
+                .collect(),
         })
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Written) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn change<T>(
+        &self,
+        change: impl FnOnce(&mut Written) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let mut written = lock(&self.written);
         if written.is_spoilt {
-            return Err(Failure::File(std::io::Error::other("an earlier write failed")));
+            return Err(Failure::File(std::io::Error::other(
+                "an earlier write failed",
+            )));
         }
-        change(&mut written).inspect_err(|_| written.is_spoilt = true)
+        // Set first, so that a panic leaves it set.
+        written.is_spoilt = true;
+        change(&mut written).inspect(|_| written.is_spoilt = false)
     }
 }
 
@@ -162,7 +191,8 @@ impl Written {
         const PAGES_AND_RECORDS_BYTES: usize = 16 << 10;
 
         // A batch that outgrows its buffer is copied.
-        let mut batch = WriteBatch::with_capacity_bytes(edits.message_bytes() + PAGES_AND_RECORDS_BYTES);
+        let mut batch =
+            WriteBatch::with_capacity_bytes(edits.message_bytes() + PAGES_AND_RECORDS_BYTES);
         for (key, value) in std::mem::take(&mut edits.records) {
             match value {
                 Some(value) => {
@@ -176,20 +206,29 @@ impl Written {
         let Turnover { added, freed } = edits.write_pages(&mut self.pages, database, &mut batch)?;
         self.turnover.added += added;
         self.turnover.freed += freed;
-        batch.put(key::POSITION, self.position.0.to_be_bytes());
+        put_checkpoint(&mut batch, self.stamp, self.position);
         self.chain.extend(&mut batch, self.position);
         database::write_synced(database, batch)
     }
 }
 
-pub fn read_position(database: &DB) -> Result<StreamPosition, Failure> {
-    database::read_number(database, key::POSITION, "stream position").map(StreamPosition)
+/// The stamp never changes. It is written again so that a salvage finds it wherever it finds a position.
+pub fn put_checkpoint(batch: &mut WriteBatch, stamp: Stamp, position: StreamPosition) {
+    batch.put(key::JOURNAL_STAMP, u64::from(stamp.0).to_be_bytes());
+    batch.put(key::POSITION, position.0.to_be_bytes());
+}
+
+pub fn read_checkpoint(database: &DB) -> Result<(Stamp, StreamPosition), Failure> {
+    let stamp = database::read_number(database, key::JOURNAL_STAMP, "journal's stamp")?;
+    let position = database::read_number(database, key::POSITION, "stream position")?;
+    Ok((Stamp(stamp as u32), StreamPosition(position)))
 }
 
 fn read_pages(database: &DB) -> Result<Pages, Failure> {
     let mut pages = Pages::new();
     database::scan(database, key::PAGE_PREFIX, |key, value| {
-        let id = PageId::from_key(key).ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
+        let id = PageId::from_key(key)
+            .ok_or_else(|| Failure::Damaged("a page's key has the wrong length".into()))?;
         pages.insert(id, Page::decode(value)?);
         Ok(())
     })?;

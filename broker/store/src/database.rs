@@ -9,7 +9,7 @@ use crate::failure::Failure;
 
 const MIB: u64 = 1 << 20;
 
-/// A log ends when its memtable is full, so this also bounds what a recovery replays.
+/// A log ends when its memtable is full, so this also bounds what RocksDB replays.
 const MEMTABLE_BYTES: u64 = 32 * MIB;
 
 /// The longer a lap, the smaller the share of messages that are still there at its end.

@@ -55,19 +55,34 @@ impl Edits {
     /// `pages` are the database's.
     pub fn apply(&mut self, pages: &Pages, change: &Change) -> Result<(), Failure> {
         match *change {
-            Change::MessageStored { queue, place, ref entry } => {
-                self.page_of(pages, queue, place).store(place.slot(), entry)?;
+            Change::MessageStored {
+                queue,
+                place,
+                ref entry,
+            } => {
+                self.page_of(pages, queue, place)
+                    .store(place.slot(), entry)?;
                 self.message_bytes += entry.message.footprint();
             }
-            Change::MessagePublished { queue, place } => self.page_of(pages, queue, place).publish(place.slot())?,
+            Change::MessagePublished { queue, place } => {
+                self.page_of(pages, queue, place).publish(place.slot())?
+            }
             Change::MessageRemoved { queue, place } => {
                 self.message_bytes -= self.page_of(pages, queue, place).remove(place.slot())?;
             }
-            Change::MessageBackedOut { queue, place, count } => {
-                self.page_of(pages, queue, place).back_out(place.slot(), count)?;
+            Change::MessageBackedOut {
+                queue,
+                place,
+                count,
+            } => {
+                self.page_of(pages, queue, place)
+                    .back_out(place.slot(), count)?;
             }
             Change::QueueEmptied { queue } => self.empty_queue(pages, queue),
-            Change::RecordSet(ref set) => drop(self.records.insert(record::key(&set.key()), Some(record::encode(set)))),
+            Change::RecordSet(ref set) => drop(
+                self.records
+                    .insert(record::key(&set.key()), Some(record::encode(set))),
+            ),
             Change::RecordDeleted(ref key) => drop(self.records.insert(record::key(key), None)),
         }
         Ok(())
@@ -90,7 +105,12 @@ impl Edits {
     }
 
     /// Puts the pages and their runs in `batch`, and makes `pages` what the database will then hold.
-    pub fn write_pages(self, pages: &mut Pages, database: &DB, batch: &mut WriteBatch) -> Result<Turnover, Failure> {
+    pub fn write_pages(
+        self,
+        pages: &mut Pages,
+        database: &DB,
+        batch: &mut WriteBatch,
+    ) -> Result<Turnover, Failure> {
         let (mut turnover, mut packer) = (Turnover::default(), Packer::default());
         for mut edit in self.edits {
             let bytes_before = edit.page.run_bytes;
@@ -183,14 +203,27 @@ impl PageEdit {
     }
 
     fn keep_only(&mut self, kept: Slots) -> usize {
-        let leaving = (self.page.held - kept).iter();
-        leaving.filter_map(|slot| self.remove(slot).ok()).sum()
+        self.page.held = self.page.held & kept;
+        self.page.published = self.page.published & kept;
+        self.page
+            .backout_counts
+            .retain(|(slot, _)| kept.contains(usize::from(*slot)));
+        self.fresh = self.fresh & kept;
+        let leaving = self
+            .arrivals
+            .iter()
+            .filter(|(slot, _)| !kept.contains(*slot));
+        let dropped = leaving.map(|(_, entry)| entry.message.footprint()).sum();
+        self.arrivals.retain(|(slot, _)| kept.contains(*slot));
+        dropped
     }
 
     fn add_arrival(&mut self, slot: usize, entry: Entry) {
         self.fresh.insert(slot);
         match self.arrivals.back() {
-            Some((last, _)) if *last > slot => self.arrivals.insert(self.arrivals_before(slot), (slot, entry)),
+            Some((last, _)) if *last > slot => self
+                .arrivals
+                .insert(self.arrivals_before(slot), (slot, entry)),
             _ => self.arrivals.push_back((slot, entry)),
         }
     }
@@ -264,7 +297,11 @@ impl PageEdit {
         }
 
         let mut added = 0;
-        for mut consecutive in self.arrivals.make_contiguous().chunk_by(|a, b| a.0 + 1 == b.0) {
+        for mut consecutive in self
+            .arrivals
+            .make_contiguous()
+            .chunk_by(|a, b| a.0 + 1 == b.0)
+        {
             while let Some(&(start, _)) = consecutive.first() {
                 let entries = consecutive.iter().map(|(_, entry)| entry);
                 let packed = packer.pack(batch, self.id, start, entries);

@@ -20,7 +20,8 @@ pub enum Failure {
 impl Failure {
     /// RocksDB does not say in which.
     pub fn is_in_a_blob(&self) -> bool {
-        self.is_about_a_blob() && matches!(self, Self::Database(error) if error.kind() == ErrorKind::Corruption)
+        self.is_about_a_blob()
+            && matches!(self, Self::Database(error) if error.kind() == ErrorKind::Corruption)
     }
 
     /// That, or a blob file is missing.

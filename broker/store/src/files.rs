@@ -17,15 +17,19 @@ pub fn named(store: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
 
 /// All that a repair needs.
 pub fn tables_and_logs(store: &Path) -> Vec<String> {
-    named(store, |name| name.ends_with(".sst") || name.ends_with(".log"))
+    named(store, |name| {
+        name.ends_with(".sst") || name.ends_with(".log")
+    })
 }
 
 /// It may read every blob file.
 pub fn blame(failure: Failure, store: &Path) -> Error {
     let about_blobs = failure.is_in_a_blob();
+    // RocksDB blames the MANIFEST for a table whose properties it cannot read.
+    let may_be_a_table = matches!(failure, Failure::Database(_));
     let error = failure.at(store);
     let cause = error.cause();
-    let names_one = [".sst", ".blob", "CURRENT"]
+    let names_one = [".sst", ".blob", "CURRENT", "file journal"]
         .iter()
         .any(|it| cause.contains(it));
     if error.reason() != Reason::OBJECT_DAMAGED || names_one {
@@ -38,10 +42,13 @@ pub fn blame(failure: Failure, store: &Path) -> Error {
     };
     let cause = if damaged.is_empty() {
         let suspects = named(store, |name| {
-            name.ends_with(".log") || name.starts_with("MANIFEST-") || name == JOURNAL
+            name.ends_with(".log")
+                || name.starts_with("MANIFEST-")
+                || name == JOURNAL
+                || (may_be_a_table && name.ends_with(".sst"))
         });
         format!(
-            "{cause}; the journal or a *.log file is missing, or one of these is incomplete or unreadable: CURRENT, {}",
+            "{cause}; a *.log file is missing, or one of these is incomplete or unreadable: CURRENT, {}",
             suspects.join(", ")
         )
     } else {

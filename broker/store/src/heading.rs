@@ -53,13 +53,16 @@ impl Series {
 
     pub fn read<'a>(&mut self, input: &mut &'a [u8]) -> Result<Heading<'a>, Failure> {
         let malformed = || Failure::Damaged("a message's heading cannot be read".into());
-        let (mut fields, mut heading) = (take_bytes(input).ok_or_else(malformed)?, Heading::default());
+        let (mut fields, mut heading) =
+            (take_bytes(input).ok_or_else(malformed)?, Heading::default());
         while !fields.is_empty() {
             match take_field(&mut fields).ok_or_else(malformed)? {
                 (1, Field::Bytes(bytes)) => heading.descriptor = bytes,
                 (2, Field::Number(length)) => heading.body_length = length as usize,
                 (3, Field::Number(micros)) => heading.arrived = Timestamp::from_micros(micros),
-                (4, Field::Bytes(bytes)) => heading.transit = Some(self.heads.decode_transit(bytes)?),
+                (4, Field::Bytes(bytes)) => {
+                    heading.transit = Some(self.heads.decode_transit(bytes)?)
+                }
                 (5, Field::Number(_)) => heading.transit.clone_from(&self.previous),
                 (6, Field::Fixed32(checksum)) => heading.body_checksum = Some(checksum),
                 _ => {}

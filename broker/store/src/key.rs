@@ -4,6 +4,7 @@ use ferrymq_commit_stream::{PageNumber, QueueId};
 
 pub const FORMAT: &[u8] = b"F";
 pub const POSITION: &[u8] = b"S";
+pub const JOURNAL_STAMP: &[u8] = b"J";
 pub const RECORD_PREFIX: u8 = b'R';
 pub const PAGE_PREFIX: u8 = b'P';
 pub const DESCRIPTORS_PREFIX: u8 = b'D';

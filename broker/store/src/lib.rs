@@ -28,7 +28,7 @@ mod writer;
 pub use check::check;
 pub use opening::{WITNESS, create, open};
 pub use reader::StoreReader;
-pub use reserve::spare_bytes;
+pub use reserve::{Space, spare_bytes};
 pub use salvage::{Counts, Salvage, salvage};
 pub use snapshot::{mark_restored, restore_snapshot, verify_snapshot};
 pub use writer::StoreWriter;

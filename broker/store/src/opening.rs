@@ -13,11 +13,11 @@ use rocksdb::{DB, Options, WriteBatch};
 use crate::{
     StoreReader, StoreWriter, blobs,
     chain::Chain,
-    contents::Contents,
+    contents::{self, Contents},
     database,
     failure::Failure,
     files, incarnation,
-    journal::{JOURNAL, Journal},
+    journal::{JOURNAL, Journal, Stamp},
     key, record,
     reserve::{Disk, Reserve},
     witness::Witness,
@@ -43,7 +43,7 @@ pub fn create(directory: &Path, records: Vec<Record>) -> Result<(), Error> {
 
         let mut batch = WriteBatch::default();
         batch.put(key::FORMAT, FORMAT_VERSION.to_be_bytes());
-        batch.put(key::POSITION, StreamPosition::default().0.to_be_bytes());
+        contents::put_checkpoint(&mut batch, Stamp(rand::random()), StreamPosition::default());
         Chain::begin(&mut batch);
         for record in &records {
             batch.put(record::key(&record.key()), record::encode(record));
@@ -51,6 +51,7 @@ pub fn create(directory: &Path, records: Vec<Record>) -> Result<(), Error> {
         database::write_synced(&database, batch)?;
         drop(database);
 
+        Journal::create(&directory.join(DATABASE))?;
         Witness::create(&directory.join(WITNESS))?;
         Reserve::open(&directory.join(RESERVE), &disk)?.sync()?;
         Ok(File::open(directory)?.sync_all()?)
@@ -76,12 +77,20 @@ pub fn open(directory: &Path) -> Result<(StoreWriter, StoreReader, Recovered), E
     check_nothing_lost(recovered.position, &witness).map_err(in_store)?;
     witness.record(recovered.position)?;
     incarnation::keep(directory, &recovered.records);
-    let journal = Journal::open(&path, database::journal_bytes(disk.total_bytes))
-        .map_err(|error| Failure::File(error).at(&path.join(JOURNAL)))?;
+    let journal = Journal::open(
+        &path,
+        contents.stamp(),
+        database::journal_bytes(disk.total_bytes),
+    )
+    .map_err(|error| Failure::File(error).at(&path.join(JOURNAL)))?;
 
     let contents = Arc::new(contents);
     let reader = StoreReader::new(contents.clone());
-    Ok((StoreWriter::new(contents, journal, witness, reserve), reader, recovered))
+    Ok((
+        StoreWriter::new(contents, journal, witness, reserve),
+        reader,
+        recovered,
+    ))
 }
 
 /// Opens it read-only, if it has every write that was acknowledged.

@@ -52,7 +52,12 @@ impl StoreReader {
         let (mut wanted, mut fresh) = (load.wanted, Vec::new());
         if let Some(edit) = edits.of_page(id) {
             wanted = (wanted & edit.page.held) - edit.fresh;
-            fresh.extend(edit.arrivals.iter().filter(|(slot, _)| load.wanted.contains(*slot)).cloned());
+            fresh.extend(
+                edit.arrivals
+                    .iter()
+                    .filter(|(slot, _)| load.wanted.contains(*slot))
+                    .cloned(),
+            );
         }
         drop(edits);
 
@@ -62,7 +67,10 @@ impl StoreReader {
             true => None,
             false => database.get_pinned_opt(id.key(), &options)?,
         };
-        let page = page.map(|value| Page::decode(&value)).transpose()?.unwrap_or_default();
+        let page = page
+            .map(|value| Page::decode(&value))
+            .transpose()?
+            .unwrap_or_default();
         wanted = wanted & page.held;
 
         let (mut messages, mut bytes) = (Vec::with_capacity(wanted.len() + fresh.len()), 0);
@@ -100,7 +108,9 @@ impl StoreReader {
 
 impl fmt::Debug for StoreReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("StoreReader").field(&self.contents.database.path()).finish()
+        f.debug_tuple("StoreReader")
+            .field(&self.contents.database.path())
+            .finish()
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 use ferrymq_proto::{Error, Reason};
 use rustix::{fs::FallocateFlags, io::Errno};
 
-/// Enough to flush every memtable. A small disk gives an eighth of itself.
+/// Enough for a checkpoint, and to flush the memtables. A small disk gives an eighth of itself.
 const RESERVE_BYTES: u64 = 128 << 20;
 
 /// Puts are refused while less than this many times the reserve is free.
@@ -24,9 +24,21 @@ pub struct Reserve {
     file: File,
     size: u64,
     held: bool,
+    total_bytes: u64,
+    free_bytes: u64,
     refusal: Option<Error>,
     checked: Option<Instant>,
     written_since_check: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Space {
+    pub total_bytes: u64,
+    pub free_bytes: u64,
+    /// Puts are refused when less is free.
+    pub needed_bytes: u64,
+    /// What is held now.
+    pub reserve_bytes: u64,
 }
 
 /// The file system that holds a path.
@@ -76,6 +88,8 @@ impl Reserve {
             held: file.metadata()?.len() > 0,
             file,
             size,
+            total_bytes: disk.total_bytes,
+            free_bytes: disk.free_bytes,
             refusal: None,
             checked: None,
             written_since_check: 0,
@@ -90,6 +104,19 @@ impl Reserve {
 
     pub fn count_written(&mut self, bytes: u64) {
         self.written_since_check += bytes;
+    }
+
+    pub fn space(&self) -> Space {
+        Space {
+            total_bytes: self.total_bytes,
+            free_bytes: self.free_bytes,
+            needed_bytes: self.size * RESERVES_KEPT_FREE,
+            reserve_bytes: if self.held { self.size } else { 0 },
+        }
+    }
+
+    pub fn is_refusing(&self) -> bool {
+        self.refusal.is_some()
     }
 
     /// The error for puts, while they should be refused.
@@ -110,6 +137,7 @@ impl Reserve {
     /// Puts are refused before the reserve is released, so that another program that is filling
     /// the disk gets its space as late as possible. They resume with a margin, so as not to flap.
     fn adjust(&mut self, free: u64) -> io::Result<()> {
+        self.free_bytes = free;
         let refuse_below = self.size * RESERVES_KEPT_FREE;
         let resume_from = |held| refuse_below + self.size / 2 + if held { 0 } else { self.size };
         if self.held && free < self.size {

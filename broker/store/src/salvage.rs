@@ -1,6 +1,11 @@
 //! Copies all that can be read of a damaged store into a new one.
 
-use std::{collections::{BTreeMap, BTreeSet}, fs, ops::ControlFlow, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    ops::ControlFlow,
+    path::Path,
+};
 
 use ferrymq_commit_stream::{Change, Commit, Entry, QueueId, Record, StreamPosition, Writer};
 use ferrymq_proto::{Error, link::Incarnation};
@@ -63,16 +68,24 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
         ..Salvage::default()
     };
     let pages = read_pages(&wreck, &mut salvage.has_gaps);
-    let checkpointed = contents::read_position(&wreck.database);
-    salvage.has_gaps |= checkpointed.is_err();
-    let (edits, reached) = journal::salvage(&store, &pages, checkpointed.unwrap_or_default()).map_err(|failure| failure.at(&store))?;
+    let (edits, reached) = match contents::read_checkpoint(&wreck.database) {
+        Ok((stamp, position)) => journal::salvage(&store, stamp, &pages, position)
+            .map_err(|failure| failure.at(&store))?,
+        // Nothing then says which entries are genuine, or which the database has already.
+        Err(_) => Default::default(),
+    };
     let witnessed = Witness::open(&from.join(WITNESS)).map(|it| it.position());
-    salvage.has_gaps |= !matches!((reached, witnessed), (Some(reached), Ok(witnessed)) if reached >= witnessed);
+    salvage.has_gaps |=
+        !matches!((reached, witnessed), (Some(reached), Ok(witnessed)) if reached >= witnessed);
 
     let mut keys = wreck.keys(key::RECORD_PREFIX);
     keys.extend(edits.records.keys().cloned());
     for key in keys {
-        let value = edits.records.get(&key).cloned().map_or_else(|| wreck.value(&key), Ok);
+        let value = edits
+            .records
+            .get(&key)
+            .cloned()
+            .map_or_else(|| wreck.value(&key), Ok);
         match value.and_then(|value| value.map(|it| record::decode(&key, &it)).transpose()) {
             Ok(record) => salvage.records.extend(record),
             Err(newer @ Failure::Newer(_)) => return Err(newer.at(&store)),
@@ -101,7 +114,9 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvage, Error> {
 fn read_pages(wreck: &Wreck, has_gaps: &mut bool) -> Pages {
     let mut pages = Pages::new();
     for key in wreck.keys(key::PAGE_PREFIX) {
-        let page = wreck.value(&key).and_then(|value| value.map(|it| Page::decode(&it)).transpose());
+        let page = wreck
+            .value(&key)
+            .and_then(|value| value.map(|it| Page::decode(&it)).transpose());
         match (PageId::from_key(&key), page) {
             (Some(id), Ok(page)) => pages.extend(page.map(|page| (id, page))),
             _ => *has_gaps = true,
@@ -119,7 +134,13 @@ struct Copier {
 
 impl Copier {
     /// Each message keeps its place, so claims still fit. Returns how many could be read.
-    fn copy(&mut self, wreck: &Wreck, id: PageId, page: &Page, edit: Option<&PageEdit>) -> Result<u64, Error> {
+    fn copy(
+        &mut self,
+        wreck: &Wreck,
+        id: PageId,
+        page: &Page,
+        edit: Option<&PageEdit>,
+    ) -> Result<u64, Error> {
         let (mut saved, mut from) = (0, 0);
         let arrivals = edit.into_iter().flat_map(|edit| &edit.arrivals);
         for (slot, entry) in arrivals.filter(|(slot, _)| page.published.contains(*slot)) {
@@ -157,10 +178,22 @@ impl Copier {
     fn add(&mut self, id: PageId, page: &Page, slot: usize, entry: Entry) {
         let (queue, place) = (id.queue, id.number.place(slot));
         self.bytes += entry.message.footprint();
-        self.changes.push(Change::MessageStored { queue, place, entry });
+        self.changes.push(Change::MessageStored {
+            queue,
+            place,
+            entry,
+        });
         self.changes.push(Change::MessagePublished { queue, place });
-        let backouts = page.backout_counts.iter().find(|(other, _)| usize::from(*other) == slot);
-        self.changes.extend(backouts.map(|&(_, count)| Change::MessageBackedOut { queue, place, count }));
+        let backouts = page
+            .backout_counts
+            .iter()
+            .find(|(other, _)| usize::from(*other) == slot);
+        self.changes
+            .extend(backouts.map(|&(_, count)| Change::MessageBackedOut {
+                queue,
+                place,
+                count,
+            }));
     }
 
     fn write(&mut self) -> Result<(), Error> {

@@ -9,6 +9,7 @@ use rocksdb::{ErrorKind, checkpoint::Checkpoint};
 use crate::{
     StoreReader, database,
     failure::Failure,
+    journal::Journal,
     key,
     opening::{self, DATABASE, WITNESS},
     record,
@@ -69,7 +70,8 @@ pub fn verify_snapshot(directory: &Path) -> Result<Partner, Error> {
 
 /// Turns a copy of a snapshot into a store, which records that it was restored.
 pub fn restore_snapshot(directory: &Path, at: Timestamp) -> Result<(), Error> {
-    let witness = directory.join(WITNESS);
+    let [store, witness] = [DATABASE, WITNESS].map(|name| directory.join(name));
+    Journal::create(&store).map_err(|error| Failure::File(error).at(&store))?;
     Witness::create(&witness).map_err(|error| Failure::File(error).at(&witness))?;
     mark_restored(directory, Vec::new(), at, false)
 }

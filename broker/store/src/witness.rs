@@ -1,7 +1,7 @@
 //! The last durable stream position, kept outside RocksDB.
 //!
-//! With recycled logs, RocksDB takes a damaged record for the log's end and opens as if all were
-//! well. The witness tells the two apart. It is written after each sync and is not itself synced,
+//! The journal and RocksDB's logs are overwritten in place, so a damaged last write looks just like
+//! their end. The witness tells the two apart. It is written after each sync and is not itself synced,
 //! so a power cut can leave it behind the store, but never ahead.
 
 use std::{

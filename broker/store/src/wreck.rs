@@ -52,17 +52,20 @@ impl Wreck {
 
     /// `Ok(None)` if it was deleted.
     pub fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
-        self.database.get(key).map_err(Failure::from).or_else(|failure| {
-            let value = if self.was_rebuilt || !failure.is_about_a_blob() {
-                self.guess(key)
-            } else {
-                // Keys are used again, so an older file may have an older value.
-                self.blobs
-                    .value(key)
-                    .filter(|_| self.blobs.is_in_newest_damaged_file(key))
-            };
-            value.map(Some).ok_or(failure)
-        })
+        self.database
+            .get(key)
+            .map_err(Failure::from)
+            .or_else(|failure| {
+                let value = if self.was_rebuilt || !failure.is_about_a_blob() {
+                    self.guess(key)
+                } else {
+                    // Keys are used again, so an older file may have an older value.
+                    self.blobs
+                        .value(key)
+                        .filter(|_| self.blobs.is_in_newest_damaged_file(key))
+                };
+                value.map(Some).ok_or(failure)
+            })
     }
 
     /// For a key that must be there, though the table that listed it may be gone.

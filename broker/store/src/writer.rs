@@ -1,5 +1,5 @@
 use std::{
-    fmt,
+    fmt, io,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use crate::{
     failure::Failure,
     journal::{JOURNAL, Journal},
     reclaim::Reclaimer,
-    reserve::Reserve,
+    reserve::{Reserve, Space},
     witness::Witness,
 };
 
@@ -53,6 +53,11 @@ impl StoreWriter {
         refusal
     }
 
+    /// As of the last check.
+    pub fn space(&self) -> Space {
+        self.reserve.space()
+    }
+
     /// Call it as often as [`Self::check_space`], once the last write's outcome has been passed on.
     pub fn checkpoint_if_due(&mut self) -> Result<(), Error> {
         match self.lap_began {
@@ -76,8 +81,14 @@ impl StoreWriter {
         self.journal.free_memory();
     }
 
-    pub(crate) fn new(contents: Arc<Contents>, journal: Journal, witness: Witness, reserve: Reserve) -> Self {
-        let live_bytes = contents.with_pages(|pages| pages.values().map(|page| page.run_bytes).sum());
+    pub(crate) fn new(
+        contents: Arc<Contents>,
+        journal: Journal,
+        witness: Witness,
+        reserve: Reserve,
+    ) -> Self {
+        let live_bytes =
+            contents.with_pages(|pages| pages.values().map(|page| page.run_bytes).sum());
         contents.take_turnover();
         Self {
             reclaimer: Reclaimer::new(contents.database.clone(), live_bytes),
@@ -92,7 +103,10 @@ impl StoreWriter {
         }
     }
 
-    fn unless_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+    fn unless_failed(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.failed.clone().map_or(Ok(()), Err)?;
         work(self).inspect_err(|error| self.failed = Some(error.clone()))
     }
@@ -101,7 +115,10 @@ impl StoreWriter {
         let mut position = self.position;
         for commit in commits {
             if commit.position != position.next() {
-                let how = format!("commit {} came after commit {}", commit.position.0, position.0);
+                let how = format!(
+                    "commit {} came after commit {}",
+                    commit.position.0, position.0
+                );
                 return Err(self.blame(Failure::Misuse(how)));
             }
             position = commit.position;
@@ -111,24 +128,50 @@ impl StoreWriter {
         let skips_journal = self.is_backlog_growing && bytes >= BACKLOG_WRITE_BYTES;
         if bytes > BATCH_BYTES {
             self.write_in_parts(changes, position)?;
-        } else if skips_journal || !self.journal.prepare(changes.clone()) {
+        } else if skips_journal
+            || !self
+                .journal
+                .prepare(changes.clone(), !self.reserve.is_refusing())
+        {
             self.apply(changes, position)?;
             self.write_checkpoint()?;
         } else {
             // First, so that a stream that breaks the contract never reaches the disk.
             self.apply(changes, position)?;
-            let appended = self.journal.append(self.position, position);
-            let path = self.contents.database.path();
-            let growth = appended.map_err(|error| Failure::File(error).at(&path.join(JOURNAL)))?;
-            self.reserve.count_written(growth);
-            self.lap_began.get_or_insert_with(Instant::now);
+            self.append_prepared(position)?;
         }
         self.position = position;
         self.witness.record(position)
     }
 
+    fn append_prepared(&mut self, position: StreamPosition) -> Result<(), Error> {
+        match self.journal.append(self.position, position) {
+            Ok(growth) => {
+                self.reserve.count_written(growth);
+                self.lap_began.get_or_insert_with(Instant::now);
+                Ok(())
+            }
+            // The database's log may have room that it took earlier.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                ) =>
+            {
+                self.write_checkpoint()
+            }
+            Err(error) => {
+                Err(Failure::File(error).at(&self.contents.database.path().join(JOURNAL)))
+            }
+        }
+    }
+
     /// A message that is only stored counts for nothing after a crash, so it can go ahead.
-    fn write_in_parts<'a>(&mut self, changes: impl Iterator<Item = &'a Change>, position: StreamPosition) -> Result<(), Error> {
+    fn write_in_parts<'a>(
+        &mut self,
+        changes: impl Iterator<Item = &'a Change>,
+        position: StreamPosition,
+    ) -> Result<(), Error> {
         let (ahead, rest) = split_off_stored(changes);
         self.write_checkpoint()?;
         for change in ahead {
@@ -140,12 +183,20 @@ impl StoreWriter {
         self.write_checkpoint()
     }
 
-    fn apply<'a>(&self, changes: impl IntoIterator<Item = &'a Change>, position: StreamPosition) -> Result<usize, Error> {
-        self.contents.apply(changes, position).map_err(|failure| self.blame(failure))
+    fn apply<'a>(
+        &self,
+        changes: impl IntoIterator<Item = &'a Change>,
+        position: StreamPosition,
+    ) -> Result<usize, Error> {
+        self.contents
+            .apply(changes, position)
+            .map_err(|failure| self.blame(failure))
     }
 
     fn write_checkpoint(&mut self) -> Result<(), Error> {
-        self.contents.checkpoint().map_err(|failure| self.blame(failure))?;
+        self.contents
+            .checkpoint()
+            .map_err(|failure| self.blame(failure))?;
         self.journal.begin_lap();
         self.lap_began = None;
         let turnover = self.contents.take_turnover();

@@ -125,7 +125,7 @@ fn run(seed: u64) {
     store.writer.write(&[last]).unwrap();
     store.writer.checkpoint().unwrap();
     drop(store);
-    assert_eq!(support::prefixes(directory.path()), b"FSW");
+    assert_eq!(support::prefixes(directory.path()), b"FJSW");
 }
 
 fn assert_same_recovery(mut real: Recovered, model: Recovered) {

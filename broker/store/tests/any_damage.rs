@@ -191,7 +191,7 @@ fn the_loss_of_an_older_log_is_refused() {
         earlier.path().join("witness"),
     )
     .unwrap();
-    fs::remove_file(earlier.path().join("store/journal")).unwrap();
+    fs::write(earlier.path().join("store/journal"), []).unwrap();
     // The opening moved the journal's commits to that log.
     ferrymq_store::check(earlier.path()).unwrap();
 

@@ -41,7 +41,9 @@ fn keys_and_values_are_as_documented() {
         (b"W\0\0\0\0\0\0\0\x01", b"\0\0\0\0\0\0\0\x01"),
     ];
     let expected = expected.map(|(key, value)| (key.to_vec(), value.to_vec()));
-    assert_eq!(support::contents(&directory), expected);
+    let mut contents = support::contents(&directory);
+    assert_eq!(contents.remove(3).0, b"J");
+    assert_eq!(contents, expected);
 }
 
 #[test]
@@ -54,6 +56,11 @@ fn a_journal_entry_is_as_documented() {
     let (entry, rest) = journal.split_at(32 + changes.len());
     assert_eq!(entry[..4], crc32fast::hash(&entry[4..]).to_be_bytes());
     assert_eq!(entry[4..8], (changes.len() as u32).to_be_bytes());
+    let (key, stamp) = &support::contents(directory.path())[1];
+    assert_eq!(
+        (&key[..], &stamp[..4], &stamp[4..]),
+        (&b"J"[..], &[0; 4][..], &entry[8..12])
+    );
     assert_eq!(entry[16..32], 1u128.to_be_bytes());
     assert_eq!(entry[32..], *changes);
     assert!(rest.iter().all(|byte| *byte == 0));

@@ -10,8 +10,8 @@ use std::{
 
 use ferrymq_commit_stream::{Commit, StreamPosition, Writer};
 use ferrymq_proto::{Error, Reason};
-use rocksdb::{DB, Options};
 use ferrymq_store::Counts;
+use rocksdb::{DB, Options};
 use support::{QUEUE, Store, files, puts, removals};
 use tempfile::TempDir;
 
@@ -88,7 +88,9 @@ fn a_torn_write_that_was_never_acknowledged_is_dropped() {
     store.journal(puts(1..2, 2000));
     drop(store);
     fs::write(&witness, before).unwrap();
-    writable(&journal(directory.path())).write_all_at(&[0; 512], 1024).unwrap();
+    writable(&journal(directory.path()))
+        .write_all_at(&[0; 512], 1024)
+        .unwrap();
 
     let mut store = Store::open(directory.path());
     assert_eq!(store.recovered.position, StreamPosition(1));
@@ -128,7 +130,9 @@ fn a_missing_or_shortened_file_is_named() {
     let directory = used_directory();
     let root = directory.path();
     // Reopening moves the log's content to a table and a blob file.
-    Store::open(root).commit(puts(10..11, 10));
+    let mut reopened = Store::open(root);
+    (10..12).for_each(|place| reopened.commit(puts(place..place + 1, 10)));
+    drop(reopened);
     let store = root.join("store");
     let manifest = store.join(fs::read_to_string(store.join("CURRENT")).unwrap().trim());
     let [table, blob, log] = ["sst", "blob", "log"].map(|kind| files(root, kind).pop().unwrap());
@@ -216,13 +220,27 @@ fn journalled_directory() -> TempDir {
 
 #[test]
 fn damage_to_the_journal_is_refused_and_costs_a_salvage_one_entry() {
-    for (entry, within) in [(0, 1), (0, 900), (3, 6), (3, 12), (3, 20), (3, 900), (9, 900)] {
+    for (entry, within) in [
+        (0, 1),
+        (0, 900),
+        (3, 6),
+        (3, 12),
+        (3, 20),
+        (3, 900),
+        (9, 900),
+    ] {
         let directory = journalled_directory();
         let path = journal(directory.path());
-        writable(&path).write_all_at(b"rot", entry * 4096 + within).unwrap();
+        writable(&path)
+            .write_all_at(b"rot", entry * 4096 + within)
+            .unwrap();
         let damaged = fs::read(&path).unwrap();
-        let lost = format!("commits {} to 10", entry + 1);
-        refusal(directory.path(), Reason::OBJECT_DAMAGED, &["journal", &lost]);
+        let lost = format!("commits {0} to {0}", entry + 1);
+        refusal(
+            directory.path(),
+            Reason::OBJECT_DAMAGED,
+            &["journal", &lost],
+        );
         assert_eq!(fs::read(&path).unwrap(), damaged);
 
         let new = tempfile::tempdir().unwrap();
@@ -231,26 +249,59 @@ fn damage_to_the_journal_is_refused_and_costs_a_salvage_one_entry() {
         assert_eq!(salvage.queues[&QUEUE], Counts { saved: 9, lost: 0 });
         let salvaged = Store::open(new.path());
         for place in 0..10 {
-            assert_eq!(salvaged.body(place), (place != entry).then(|| vec![place as u8; 2000]));
+            assert_eq!(
+                salvaged.body(place),
+                (place != entry).then(|| vec![place as u8; 2000])
+            );
         }
     }
 }
 
+/// A power cut can leave the witness that far behind.
 #[test]
-fn a_missing_journal_is_refused() {
-    let directory = journalled_directory();
+fn a_hole_in_the_journal_or_its_loss_is_refused_without_the_witness() {
+    let (directory, unused) = (journalled_directory(), support::new_directory());
+    fs::copy(
+        unused.path().join("witness"),
+        directory.path().join("witness"),
+    )
+    .unwrap();
+    writable(&journal(directory.path()))
+        .write_all_at(&[0; 8192], 0)
+        .unwrap();
+    refusal(
+        directory.path(),
+        Reason::OBJECT_DAMAGED,
+        &["journal", "commits 1 to 2"],
+    );
     fs::remove_file(journal(directory.path())).unwrap();
-    refusal(directory.path(), Reason::OBJECT_DAMAGED, &["journal", "commits 1 to 10"]);
+    refusal(
+        directory.path(),
+        Reason::OBJECT_DAMAGED,
+        &["journal is missing"],
+    );
 }
 
 /// The other store's second entry follows on from this one's first, as a forged one in a body could.
 #[test]
-fn an_entry_of_another_lap_is_not_replayed() {
+fn an_entry_of_another_store_is_neither_replayed_nor_salvaged() {
     let (other, directory) = (journalled_directory(), support::new_directory());
     Store::open(directory.path()).journal(puts(0..1, 2000));
     let entries = fs::read(journal(other.path())).unwrap();
-    writable(&journal(directory.path())).write_all_at(&entries[4096..], 4096).unwrap();
-    assert_eq!(Store::open(directory.path()).recovered.position, StreamPosition(1));
+    writable(&journal(directory.path()))
+        .write_all_at(&entries[4096..], 4096)
+        .unwrap();
+    assert_eq!(
+        ferrymq_store::check(directory.path()).unwrap().position,
+        StreamPosition(1)
+    );
+
+    writable(&journal(directory.path()))
+        .write_all_at(b"rot", 900)
+        .unwrap();
+    let new = tempfile::tempdir().unwrap();
+    let salvage = ferrymq_store::salvage(directory.path(), new.path()).unwrap();
+    assert!(salvage.has_gaps && salvage.queues.is_empty(), "{salvage:?}");
 }
 
 #[test]
@@ -261,7 +312,13 @@ fn a_snapshot_in_the_middle_of_a_lap_has_all_before_it_and_loses_nothing_after()
     store.reader.snapshot(copy.path()).unwrap();
     store.journal(puts(2..3, 10).chain(removals(0..1)));
     drop(store);
-    assert_eq!(Store::open(directory.path()).recovered.pages[0].published, (1..3).collect());
+    assert_eq!(
+        Store::open(directory.path()).recovered.pages[0].published,
+        (1..3).collect()
+    );
     ferrymq_store::restore_snapshot(copy.path(), Default::default()).unwrap();
-    assert_eq!(Store::open(copy.path()).recovered.pages[0].published, (0..2).collect());
+    assert_eq!(
+        Store::open(copy.path()).recovered.pages[0].published,
+        (0..2).collect()
+    );
 }

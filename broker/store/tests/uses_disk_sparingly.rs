@@ -36,7 +36,7 @@ fn messages_that_come_and_go_between_checkpoints_never_reach_the_database() {
 fn messages_of_one_write_share_two_keys() {
     let directory = support::new_directory();
     Store::open(directory.path()).commit(puts(0..500, 256));
-    assert_eq!(support::prefixes(directory.path()), b"BDFPSW");
+    assert_eq!(support::prefixes(directory.path()), b"BDFJPSW");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn space_comes_back_while_idle_though_a_few_messages_stay() {
 
     store.commit([Change::QueueEmptied { queue: QUEUE }]);
     drop(store);
-    assert_eq!(support::prefixes(root), b"FSW");
+    assert_eq!(support::prefixes(root), b"FJSW");
 }
 
 #[test]
@@ -135,10 +135,16 @@ fn a_full_journal_starts_again_and_loses_nothing() {
     let directory = support::new_directory();
     let mut store = Store::open(directory.path());
     for place in 0..100 {
-        store.journal(puts(place..place + 1, MIB as usize).chain(removals(place.max(1) - 1..place)));
+        store
+            .journal(puts(place..place + 1, MIB as usize).chain(removals(place.max(1) - 1..place)));
     }
     drop(store);
-    assert!(fs::metadata(directory.path().join("store/journal")).unwrap().len() <= 65 * MIB);
+    assert!(
+        fs::metadata(directory.path().join("store/journal"))
+            .unwrap()
+            .len()
+            <= 65 * MIB
+    );
     let store = Store::open(directory.path());
     assert_eq!(store.recovered.pages[0].published, (99..100).collect());
     assert_eq!(store.body(99), Some(vec![99; MIB as usize]));

@@ -95,28 +95,19 @@ fn a_get_that_ends_leaves_no_client_name_behind() {
     let home = home_with_messages(1);
     let get = home.spawn("get QM Q --count 2 --wait 600");
     eventually(|| home.queue()["depth"] == 0);
-    // The store's log is the only place that shows the name.
-    let mut directories = vec![home.path().to_owned()];
-    let mut name = None;
-    while let Some(directory) = directories.pop() {
-        for path in std::fs::read_dir(directory)
-            .unwrap()
-            .map(|it| it.unwrap().path())
-        {
-            if path.is_dir() {
-                directories.push(path);
-            } else if path.extension().is_some_and(|it| it == "log") {
-                let bytes = std::fs::read(path).unwrap();
-                let found = bytes.windows(42).find(|it| it.starts_with(b"ferry-get-"));
-                name = name.or(found.map(|it| String::from_utf8(it.to_vec()).unwrap()));
-            }
-        }
-    }
+    // The store's journal is the only place that shows the name.
+    let stored_name = || {
+        let bytes = std::fs::read(home.path().join("qmgrs/QM/store/journal")).unwrap();
+        let found = bytes.windows(42).find(|it| it.starts_with(b"ferry-get-"));
+        found.map(|it| String::from_utf8(it.to_vec()).unwrap())
+    };
+    eventually(|| stored_name().is_some());
+    let name = stored_name().unwrap();
     home.feed("put QM Q", "2\n").ok();
     assert_eq!(finish(get).ok(), "1\n2\n");
     let root = ferrymq_client::DataRoot::new(home.path());
     let options = ferrymq_client::ConnectOptions::new("QM").data_root(root);
-    let options = options.client_name(name.expect("its first commit stored the name"));
+    let options = options.client_name(name);
     let runtime = tokio::runtime::Runtime::new().unwrap();
     assert_eq!(
         runtime

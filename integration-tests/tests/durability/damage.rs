@@ -20,6 +20,12 @@ fn files(site: &QueueManager, extension: &str) -> Vec<PathBuf> {
     paths
 }
 
+/// One start moves the journal's commits to a log, and the next moves that to a table and a blob file.
+fn move_all_to_tables(site: &mut QueueManager) {
+    site.crash_and_restart();
+    site.crash_and_restart();
+}
+
 #[test]
 fn a_damaged_body_is_named_and_only_it_is_lost() {
     let mut a = Root::temporary().start("A");
@@ -28,7 +34,7 @@ fn a_damaged_body_is_named_and_only_it_is_lost() {
     bodies.iter().for_each(|body| a.put("Q", body));
     a.ferry("check", &[], "")
         .fails_with(Reason::Q_MGR_RUNNING, &["ferry stop A"]);
-    a.crash_and_restart();
+    move_all_to_tables(&mut a);
     a.stop();
     assert_has(
         a.ferry("check", &[], "").succeeds(),
@@ -71,14 +77,15 @@ fn a_partner_takes_a_salvage_for_a_restore() {
     let (a, mut b) = Root::temporary().two_sites();
     a.put("ORDERS", &lines(0..10));
     a.wait_until_empty("B");
-    b.crash_and_restart();
+    move_all_to_tables(&mut b);
     a.put("ORDERS", &lines(10..20));
     a.wait_until_empty("B");
     b.kill();
     let log = files(&b, "log").pop().unwrap();
     fs::write(&log, "").unwrap();
-    b.ferry("run", &[], "")
-        .fails_with(DAMAGED, &[log.file_name().unwrap().to_str().unwrap()]);
+    fs::write(log.with_file_name("journal"), "").unwrap();
+    let names = [log.file_name().unwrap().to_str().unwrap(), "journal"];
+    b.ferry("run", &[], "").fails_with(DAMAGED, &names);
 
     assert_has(
         b.ferry("salvage", &[], "").succeeds(),
@@ -123,10 +130,10 @@ fn a_sender_whose_removals_are_lost_is_held_though_its_position_is_current() {
     let (mut a, b) = Root::temporary().two_sites();
     a.mqsc("STOP CHANNEL(A.B)");
     a.put("ORDERS", &lines(0..1000));
-    a.crash_and_restart();
+    move_all_to_tables(&mut a);
     a.mqsc("START CHANNEL(A.B)");
     a.wait_until_empty("B");
-    a.crash_and_restart();
+    move_all_to_tables(&mut a);
     a.put("ORDERS", &lines(1000..1001));
     assert_eq!(b.receive("ORDERS", 1001), lines(0..1001));
     a.wait_until_empty("B");

@@ -41,8 +41,9 @@ fn no_acknowledged_message_is_lost_or_repeated() {
     b.root().trust(a.root());
     for (site, disk) in [(&mut a, &of_a), (&mut b, &of_b)] {
         site.start();
-        site.mqsc("DEFINE QLOCAL(BALLAST)");
-        noise::write_file(&site.root().path().join("ballast"), 4 << 20).unwrap();
+        site.mqsc("ALTER QMGR MAXMSGL(9437184)\nDEFINE QLOCAL(BALLAST) MAXMSGL(9437184)");
+        // Too long for the journal, so it goes to a log at once.
+        noise::write_file(&site.root().path().join("ballast"), 9 << 20).unwrap();
         disk.sync();
     }
     b.define_receiving_end();

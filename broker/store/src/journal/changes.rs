@@ -29,11 +29,19 @@ struct Cursor {
 }
 
 /// Gives up, and returns false, if `output` would grow past `limit`.
-pub fn write<'a>(changes: impl Iterator<Item = &'a Change>, output: &mut Vec<u8>, limit: usize) -> bool {
+pub fn write<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+    output: &mut Vec<u8>,
+    limit: usize,
+) -> bool {
     let (mut cursor, mut series) = (Cursor::default(), Series::default());
     for change in changes {
         match *change {
-            Change::MessageStored { queue, place, ref entry } => {
+            Change::MessageStored {
+                queue,
+                place,
+                ref entry,
+            } => {
                 if output.len() + entry.message.body.len() > limit {
                     return false;
                 }
@@ -41,9 +49,15 @@ pub fn write<'a>(changes: impl Iterator<Item = &'a Change>, output: &mut Vec<u8>
                 series.write(entry, None, output);
                 output.raw(&entry.message.body);
             }
-            Change::MessagePublished { queue, place } => cursor.write(PUBLISHED, queue, place, output),
+            Change::MessagePublished { queue, place } => {
+                cursor.write(PUBLISHED, queue, place, output)
+            }
             Change::MessageRemoved { queue, place } => cursor.write(REMOVED, queue, place, output),
-            Change::MessageBackedOut { queue, place, count } => {
+            Change::MessageBackedOut {
+                queue,
+                place,
+                count,
+            } => {
                 cursor.write(BACKED_OUT, queue, place, output);
                 output.varint(count.into());
             }
@@ -52,9 +66,15 @@ pub fn write<'a>(changes: impl Iterator<Item = &'a Change>, output: &mut Vec<u8>
                 output.varint(queue.0);
             }
             Change::RecordSet(ref set) => {
-                write_parts(RECORD_SET, &[record::key(&set.key()), record::encode(set)], output);
+                write_parts(
+                    RECORD_SET,
+                    &[record::key(&set.key()), record::encode(set)],
+                    output,
+                );
             }
-            Change::RecordDeleted(ref key) => write_parts(RECORD_DELETED, &[record::key(key)], output),
+            Change::RecordDeleted(ref key) => {
+                write_parts(RECORD_DELETED, &[record::key(key)], output)
+            }
         }
         if output.len() > limit {
             return false;
@@ -63,14 +83,20 @@ pub fn write<'a>(changes: impl Iterator<Item = &'a Change>, output: &mut Vec<u8>
     output.len() <= limit
 }
 
-pub fn read(mut input: &[u8], mut take: impl FnMut(Replayed) -> Result<(), Failure>) -> Result<(), Failure> {
+pub fn read(
+    mut input: &[u8],
+    mut take: impl FnMut(Replayed) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let (mut cursor, mut series, input) = (Cursor::default(), Series::default(), &mut input);
     let number = |input: &mut &[u8]| take_varint(input).ok_or_else(malformed);
     let part = |input: &mut &[u8]| take_bytes(input).map(<[u8]>::to_vec).ok_or_else(malformed);
     while let Some(&kind) = input.split_off_first() {
         take(match kind {
             QUEUE => {
-                cursor = Cursor { queue: Some(QueueId(number(input)?)), place: 0 };
+                cursor = Cursor {
+                    queue: Some(QueueId(number(input)?)),
+                    place: 0,
+                };
                 continue;
             }
             STORED..=BACKED_OUT => {
@@ -79,18 +105,34 @@ pub fn read(mut input: &[u8], mut take: impl FnMut(Replayed) -> Result<(), Failu
                 Replayed::Messages(match kind {
                     STORED => {
                         let heading = series.read(input)?;
-                        let body = input.split_off(..heading.body_length).ok_or_else(malformed)?;
-                        Change::MessageStored { queue, place, entry: heading.with_body(body)? }
+                        let body = input
+                            .split_off(..heading.body_length)
+                            .ok_or_else(malformed)?;
+                        Change::MessageStored {
+                            queue,
+                            place,
+                            entry: heading.with_body(body)?,
+                        }
                     }
                     PUBLISHED => Change::MessagePublished { queue, place },
                     REMOVED => Change::MessageRemoved { queue, place },
-                    _ => Change::MessageBackedOut { queue, place, count: number(input)? as u32 },
+                    _ => Change::MessageBackedOut {
+                        queue,
+                        place,
+                        count: number(input)? as u32,
+                    },
                 })
             }
-            EMPTIED => Replayed::Messages(Change::QueueEmptied { queue: QueueId(number(input)?) }),
+            EMPTIED => Replayed::Messages(Change::QueueEmptied {
+                queue: QueueId(number(input)?),
+            }),
             RECORD_SET => Replayed::Record(part(input)?, Some(part(input)?)),
             RECORD_DELETED => Replayed::Record(part(input)?, None),
-            _ => return Err(Failure::Newer(format!("its journal has a change of kind {kind}"))),
+            _ => {
+                return Err(Failure::Newer(format!(
+                    "its journal has a change of kind {kind}"
+                )));
+            }
         })?;
     }
     Ok(())

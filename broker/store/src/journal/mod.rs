@@ -14,7 +14,7 @@ use std::{
 };
 
 use ferrymq_commit_stream::{Change, StreamPosition};
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, fcntl_setfl};
 
 pub use self::replay::{replay, salvage};
 
@@ -32,20 +32,26 @@ const MAX_ENTRY_BYTES: usize = 8 << 20;
 const LEAST_GROWTH: usize = 64 << 10;
 const MOST_GROWTH: usize = 1 << 20;
 
+/// Random for each store and known to no client, so that a message's body cannot pass for an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp(pub u32);
+
 pub struct Journal {
     file: File,
+    stamp: Stamp,
     length: usize,
     limit: usize,
     offset: usize,
-    /// Random, so that neither an earlier lap's entry nor a message's body can pass for the next entry.
-    lap: u64,
+    /// Random, so that an earlier lap's entry cannot pass for the next entry.
+    lap: u32,
     /// The prepared entry, from `start`, where its address suits direct I/O.
     buffer: Vec<u8>,
     start: usize,
 }
 
 struct Header {
-    lap: u64,
+    stamp: Stamp,
+    lap: u32,
     /// The entry holds the commits after `from`, up to `to`.
     from: StreamPosition,
     to: StreamPosition,
@@ -53,19 +59,26 @@ struct Header {
 }
 
 impl Journal {
+    pub fn create(store: &Path) -> io::Result<()> {
+        File::create_new(store.join(JOURNAL))?.sync_all()?;
+        File::open(store)?.sync_all()
+    }
+
     /// The database must hold all that is in it.
-    pub fn open(store: &Path, limit: u64) -> io::Result<Self> {
+    pub fn open(store: &Path, stamp: Stamp, limit: u64) -> io::Result<Self> {
         let open = |flags: OFlags| {
-            let mut options = File::options();
-            options.write(true).create(true).truncate(false);
-            options.custom_flags((flags | OFlags::DSYNC).bits() as i32).open(store.join(JOURNAL))
+            let flags = (flags | OFlags::DSYNC).bits() as i32;
+            File::options()
+                .write(true)
+                .custom_flags(flags)
+                .open(store.join(JOURNAL))
         };
         // Direct I/O saves a copy, but not every file system has it.
         let file = open(OFlags::DIRECT).or_else(|_| open(OFlags::empty()))?;
-        File::open(store)?.sync_all()?;
         Ok(Self {
             length: file.metadata()?.len() as usize,
             file,
+            stamp,
             limit: limit as usize,
             offset: 0,
             lap: rand::random(),
@@ -75,11 +88,21 @@ impl Journal {
     }
 
     /// Whether they fit in this lap. If so, [`Self::append`] writes them.
-    pub fn prepare<'a>(&mut self, changes: impl Iterator<Item = &'a Change>) -> bool {
-        let room = MAX_ENTRY_BYTES.min(self.limit.saturating_sub(self.offset));
+    pub fn prepare<'a>(
+        &mut self,
+        changes: impl Iterator<Item = &'a Change>,
+        may_grow: bool,
+    ) -> bool {
+        let limit = if may_grow {
+            self.limit
+        } else {
+            self.limit.min(self.length)
+        };
+        let room = MAX_ENTRY_BYTES.min(limit.saturating_sub(self.offset));
         self.buffer.clear();
         // Enough that it never moves while it holds an entry that fits.
-        self.buffer.reserve(MAX_ENTRY_BYTES + MOST_GROWTH + 2 * BLOCK_BYTES);
+        self.buffer
+            .reserve(MAX_ENTRY_BYTES + MOST_GROWTH + 2 * BLOCK_BYTES);
         self.start = self.buffer.as_ptr().align_offset(BLOCK_BYTES);
         self.buffer.resize(self.start + HEADER_BYTES, 0);
         changes::write(changes, &mut self.buffer, self.start + room)
@@ -88,16 +111,37 @@ impl Journal {
     /// Returns when the entry is durable, with the bytes by which the file grew.
     pub fn append(&mut self, from: StreamPosition, to: StreamPosition) -> io::Result<u64> {
         let entry = &mut self.buffer[self.start..];
-        let (lap, length) = (self.lap, entry.len() - HEADER_BYTES);
-        Header { lap, from, to, length }.seal(entry);
+        let (stamp, lap, length) = (self.stamp, self.lap, entry.len() - HEADER_BYTES);
+        Header {
+            stamp,
+            lap,
+            from,
+            to,
+            length,
+        }
+        .seal(entry);
         let bytes = entry.len().next_multiple_of(BLOCK_BYTES);
         let ahead = match self.offset + bytes > self.length {
-            true => self.length.clamp(LEAST_GROWTH, MOST_GROWTH).next_multiple_of(BLOCK_BYTES),
+            true => self
+                .length
+                .clamp(LEAST_GROWTH, MOST_GROWTH)
+                .next_multiple_of(BLOCK_BYTES),
             false => 0,
         };
         let written = bytes.max(ahead);
         self.buffer.resize(self.start + written, 0);
-        self.file.write_all_at(&self.buffer[self.start..], self.offset as u64)?;
+        let write = || {
+            self.file
+                .write_all_at(&self.buffer[self.start..], self.offset as u64)
+        };
+        write().or_else(|error| match error.kind() {
+            // Some file systems open a file for direct I/O, and then want another alignment.
+            io::ErrorKind::InvalidInput => {
+                fcntl_setfl(&self.file, OFlags::empty())?;
+                write()
+            }
+            _ => Err(error),
+        })?;
         let growth = (self.offset + written).saturating_sub(self.length);
         self.length += growth;
         self.offset += bytes;
@@ -117,8 +161,10 @@ impl Journal {
 impl Header {
     /// Puts itself at the entry's start, with the checksum of the whole.
     fn seal(&self, entry: &mut [u8]) {
-        entry[4..8].copy_from_slice(&(self.length as u32).to_be_bytes());
-        for (at, number) in [(8, self.lap), (16, self.from.0), (24, self.to.0)] {
+        for (at, number) in [(4, self.length as u32), (8, self.stamp.0), (12, self.lap)] {
+            entry[at..at + 4].copy_from_slice(&number.to_be_bytes());
+        }
+        for (at, number) in [(16, self.from.0), (24, self.to.0)] {
             entry[at..at + 8].copy_from_slice(&number.to_be_bytes());
         }
         let checksum = crc32fast::hash(&entry[4..]);
@@ -130,10 +176,34 @@ impl Header {
         let number = |at: usize| u64::from_be_bytes(std::array::from_fn(|n| bytes[at + n]));
         let header = Self {
             length: number(0) as u32 as usize,
-            lap: number(8),
+            stamp: Stamp((number(8) >> 32) as u32),
+            lap: number(8) as u32,
             from: StreamPosition(number(16)),
             to: StreamPosition(number(24)),
         };
         (header, (number(0) >> 32) as u32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A power cut on a loop device cannot show this, since a direct write reaches it either way.
+    #[test]
+    fn every_write_is_synced_with_or_without_direct_io() {
+        let store = tempfile::tempdir().unwrap();
+        Journal::create(store.path()).unwrap();
+        let Journal { file, .. } = Journal::open(store.path(), Stamp(1), 1 << 20).unwrap();
+        assert!(
+            rustix::fs::fcntl_getfl(&file)
+                .unwrap()
+                .contains(OFlags::DSYNC)
+        );
+        fcntl_setfl(&file, OFlags::empty()).unwrap();
+        assert_eq!(
+            rustix::fs::fcntl_getfl(&file).unwrap() & (OFlags::DSYNC | OFlags::DIRECT),
+            OFlags::DSYNC
+        );
     }
 }
