@@ -135,8 +135,12 @@ impl Agent {
                 self.backoff.next_delay(Instant::now(), rand::random()),
                 failure,
             ) {
-                (Some(delay), Some(failure)) if tcp::was_refused(&failure) => {
-                    wait = delay.min(AFTER_REFUSAL).saturating_sub(waited);
+                (Some(delay), Some(failure))
+                    if tcp::was_refused(&failure) && self.backoff.left(Instant::now())[0] > 0 =>
+                {
+                    wait = delay
+                        .min(AFTER_REFUSAL.mul_f64(rand::random_range(0.5..1.0)))
+                        .saturating_sub(waited);
                 }
                 (Some(delay), _) => wait = delay.saturating_sub(waited),
                 (None, None) => return AgentExit::Stopped,

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, PoisonError, RwLock},
 };
 
-use ferrymq_proto::{tls_provider, Certificate, Error, QueueManagerName, Reason, link::KeyId};
+use ferrymq_proto::{Certificate, Error, QueueManagerName, Reason, link::KeyId, tls_provider};
 use ring::hmac;
 use rustls::{
     ClientConfig, ServerConfig, SignatureScheme,
@@ -184,7 +184,6 @@ impl Holder {
         ))
     }
 }
-
 
 pub(crate) fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     let all: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem))

@@ -3,9 +3,10 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use ferrymq_proto::{tls_provider, 
+use ferrymq_proto::{
     Certificate, Error,
     link::{KeyId, Peer, Transport},
+    tls_provider,
 };
 use ring::digest::{SHA256, digest};
 use rustls::{

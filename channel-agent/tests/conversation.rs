@@ -354,13 +354,13 @@ fn messages_that_swell_when_decoded_wait_encoded() {
         10_000
     ];
     let (footprint, piece) = (swelling.footprint() as u64, piece(&swelling));
-    (1..=64).for_each(|sequence| {
+    (1..=96).for_each(|sequence| {
         pair.receiver
             .on_frame(data(sequence, vec![piece.clone()]), pair.now)
     });
     let first = pair.arrived().len() as u64;
     assert!(
-        first < 64 && (first - 1) * footprint < 2 * WINDOW_BYTES,
+        first < 96 && (first - 1) * footprint < 2 * WINDOW_BYTES,
         "{first}"
     );
     pair.receiver.on_event(
@@ -370,7 +370,7 @@ fn messages_that_swell_when_decoded_wait_encoded() {
         },
         pair.now,
     );
-    assert_eq!(first + pair.arrived().len() as u64, 64);
+    assert_eq!(first + pair.arrived().len() as u64, 96);
 }
 
 #[test]

@@ -239,9 +239,7 @@ fn sum_up(failures: &[Error]) -> Error {
             .with_remedy("Give at least one HOST:PORT.");
     };
     let causes: Vec<_> = failures.iter().map(Error::cause).collect();
-    Error::new(chief.reason(), causes.join("; "))
-        .with_object(chief.object())
-        .with_remedy(chief.remedy().to_owned())
+    chief.with_cause(causes.join("; "))
 }
 
 fn program_name() -> String {

@@ -2,6 +2,9 @@ use std::{cell::Cell, panic, process::ExitCode, time::Instant};
 
 use clap::Parser;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs seeded simulations, and fails at the first that loses, repeats, reorders or strands a message.
 #[derive(Parser)]
 struct Settings {
@@ -19,7 +22,6 @@ thread_local! {
 
 fn main() -> ExitCode {
     let Settings { first, seeds } = Settings::parse();
-    // In a release build a panic aborts, so only the hook can name its seed.
     let usual = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         eprintln!("seed {} panicked", SEED.get());

@@ -6,6 +6,7 @@ use ferrymq_proto::{
     ChannelName, Error, ListenerName, QueueManagerName, QueueName, Reason,
     v1::{self, ObjectType, Support},
 };
+use rustc_hash::FxHashMap;
 
 use crate::{
     Attribute, Domain, Role,
@@ -44,6 +45,17 @@ pub enum Kind {
     Subscription,
     Multicast,
 }
+
+/// Indexes into [`ATTRIBUTES`]. A start looks up every attribute of every definition.
+static BY_KEYWORD: LazyLock<[FxHashMap<&str, usize>; Kind::ALL.len()]> = LazyLock::new(|| {
+    Kind::ALL.map(|kind| {
+        kind.attributes()
+            .iter()
+            .map(Attribute::keyword)
+            .zip(0..)
+            .collect()
+    })
+});
 
 /// In the order of [`Kind::ALL`].
 static ATTRIBUTES: LazyLock<[Vec<Attribute>; Kind::ALL.len()]> = LazyLock::new(|| {
@@ -206,7 +218,9 @@ impl Kind {
 
     /// Takes the keyword or its synonym, in any case.
     pub fn attribute(self, keyword: &str) -> Option<&'static Attribute> {
-        self.attributes().iter().find(|a| a.is_called(keyword))
+        let (attributes, by_keyword) = (self.attributes(), &BY_KEYWORD[self as usize]);
+        let exact = by_keyword.get(keyword).map(|index| &attributes[*index]);
+        exact.or_else(|| attributes.iter().find(|a| a.is_called(keyword)))
     }
 
     pub fn check_name(self, name: &str) -> Result<(), Error> {

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use ferrymq_proto::{
-    Error, MAX_PROPERTY_BYTES, Transit, encoding::Heads,
+    Error, MAX_PROPERTY_BYTES, Transit,
     channel::v1::{Confirm, Data, Piece},
+    encoding::Heads,
     link::{BatchId, Position},
 };
 use prost::Message as _;
@@ -232,9 +233,12 @@ impl Inbound {
                 .map_err(unreadable)?
                 .check()?;
         }
-        let message = self.heads.read(&encoded.head, encoded.body).map_err(|error| {
-            violation(format!("a message that is not valid ({})", error.cause()))
-        })?;
+        let message = self
+            .heads
+            .read(&encoded.head, encoded.body)
+            .map_err(|error| {
+                violation(format!("a message that is not valid ({})", error.cause()))
+            })?;
         if message.transit.is_none() {
             return Err(violation("a message with no destination"));
         }

@@ -26,7 +26,7 @@ pub(crate) use wire::{
 };
 
 /// The most that may be on its way to a receiver's disk, give or take one message.
-pub const WINDOW_BYTES: u64 = 16 << 20;
+pub const WINDOW_BYTES: u64 = 24 << 20;
 
 /// The longest that either end goes without sending.
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);

@@ -101,12 +101,7 @@ pub fn check_trace_length(frame: &impl prost::Message) -> Result<(), Error> {
 /// Says whose error it is, since the objects that it names are the partner's.
 pub fn reported(partner: &QueueManagerName, wire: ferrymq_proto::v1::Error) -> Error {
     let error = Error::from_wire(wire);
-    Error::new(
-        error.reason(),
-        format!("{partner} reports: {}", error.cause()),
-    )
-    .with_object(error.object())
-    .with_remedy(error.remedy().to_owned())
+    error.with_cause(format!("{partner} reports: {}", error.cause()))
 }
 
 pub fn position_from_wire(wire: Option<v1::Position>) -> Position {

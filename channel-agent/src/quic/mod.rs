@@ -1,5 +1,6 @@
 //! Channels over QUIC: one connection each, with one bidirectional stream.
 
+mod congestion;
 mod dial;
 mod failure;
 mod line;

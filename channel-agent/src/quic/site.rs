@@ -15,6 +15,7 @@ use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
 use rustls::pki_types::CertificateDer;
 
+use super::congestion::LossTolerant;
 use crate::{
     credentials::{Credentials, Holder, unusable},
     identity::Identity,
@@ -167,11 +168,7 @@ fn transport(streams_accepted: u32) -> Arc<TransportConfig> {
         .send_window(WINDOW_BYTES)
         .max_idle_timeout(Some(idle_millis.into()))
         .initial_rtt(INITIAL_RTT)
+        .congestion_controller_factory(Arc::new(LossTolerant))
         .mtu_discovery_config(Some(discovery));
-    match std::env::var("CC").as_deref() { // TEMPORARY
-        Ok("bbr") => { config.congestion_controller_factory(Arc::new(quinn::congestion::BbrConfig::default())); }
-        Ok("reno") => { config.congestion_controller_factory(Arc::new(quinn::congestion::NewRenoConfig::default())); }
-        _ => {}
-    }
     Arc::new(config)
 }

@@ -60,7 +60,16 @@ impl State {
     }
 
     /// Fails if pushing has paused at MAXUMSGS, and only a commit would make it go on.
-    fn check_room_to_push(&self, handle: u32) -> Result<()> {
+    fn check_room_to_push(&mut self, handle: u32) -> Result<()> {
+        // Counting takes a step for each consumer, and each of them asks whenever it runs dry.
+        if self.most_pushed + self.poison.count() < self.max_uncommitted {
+            return Ok(());
+        }
+        self.most_pushed = self
+            .inboxes
+            .values()
+            .map(|inbox| inbox.uncommitted() + inbox.prefetched())
+            .sum();
         let own = self.inboxes.get(&handle).filter(|inbox| !inbox.browse);
         let Some(own) = own else { return Ok(()) };
         let mut held: u64 = self.inboxes.values().map(Inbox::uncommitted).sum();

@@ -67,6 +67,7 @@ impl State {
         if void && !inbox.browse {
             inbox.void(message.body_length());
         } else {
+            self.most_pushed += 1;
             inbox.deliver(Delivery {
                 tag: delivery.tag,
                 message: Arc::unwrap_or_clone(message.into_message()?),
@@ -182,6 +183,7 @@ impl State {
         for named in named {
             if let Some(inbox) = self.inboxes.get_mut(&named.consumed.handle) {
                 inbox.commit_answered(named, succeeded);
+                self.most_pushed += if succeeded { 0 } else { inbox.uncommitted() };
                 if !succeeded || self.poison.count() > 0 {
                     inbox.wake();
                 }

@@ -40,6 +40,8 @@ pub(crate) struct State {
     poison: Poison,
     /// The queue manager's MAXUMSGS.
     max_uncommitted: u64,
+    /// No fewer than the pushed messages that count towards it.
+    most_pushed: u64,
     /// Going by the replies so far, the unit of work holds a put or a get.
     unit_open: bool,
     /// Until these are answered, deliveries are void.

@@ -19,7 +19,6 @@ use crate::{
 
 /// Past this, the application must commit before more is set aside.
 const MAX_SET_ASIDE_BYTES: usize = 16 << 20;
-const APPLICATION_NAME_CHARS: usize = 28;
 
 /// Which of a consumer's messages are moved, and where to.
 pub(crate) struct BackoutRule {
@@ -80,7 +79,7 @@ impl BackoutRule {
             application: connection
                 .application
                 .chars()
-                .take(APPLICATION_NAME_CHARS)
+                .take(ferrymq_proto::MAX_APPL_NAME)
                 .collect(),
         }
     }

@@ -14,8 +14,9 @@ use ferrymq_integration_tests::{PATIENCE, QueueManager, Root, block_on, numbered
 use crate::{
     Result,
     job::Job,
+    machine,
     products::ferry::{check_nothing_left, connect_once_serving},
-    machine, report_target,
+    report_target,
 };
 
 const TARGET_MEBIBYTES: f64 = 512.0;

@@ -29,8 +29,14 @@ pub fn describe(directory: &Path) -> Result<String> {
         let directory = directory.display();
         return Err(format!("{directory} is in memory; name a real disk with --directory").into());
     }
-    let hardware = format!("{processor}, {cores} cores, {memory:.0} GiB, {file_system}, Linux {}", kernel.trim());
-    println!("Machine: {hardware}, load {load}\nData:    {}", directory.display());
+    let hardware = format!(
+        "{processor}, {cores} cores, {memory:.0} GiB, {file_system}, Linux {}",
+        kernel.trim()
+    );
+    println!(
+        "Machine: {hardware}, load {load}\nData:    {}",
+        directory.display()
+    );
     if cfg!(debug_assertions) {
         println!("This is a debug build, so its figures say nothing of the product.");
     }

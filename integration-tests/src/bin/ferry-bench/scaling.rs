@@ -33,8 +33,12 @@ pub enum Case {
 }
 
 pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
-    println!("\nScaling: persistent 2 KiB messages with 1,000 puts in flight, unless the case says otherwise\n");
-    println!("  Case                msg/s    MB/s  p50 ms  p99 ms    CPU µs: A, B, clients   Written: A, B   B's peak MiB");
+    println!(
+        "\nScaling: persistent 2 KiB messages with 1,000 puts in flight, unless the case says otherwise\n"
+    );
+    println!(
+        "  Case                msg/s    MB/s  p50 ms  p99 ms    CPU µs: A, B, clients   Written: A, B   B's peak MiB"
+    );
     let is_chosen = |case: &&Case| settings.case.is_empty() || settings.case.contains(case);
     for case in Case::value_variants().iter().filter(is_chosen) {
         let (ferry, workload) = case.prepare(directory);
@@ -42,7 +46,9 @@ pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
         let ([a, b, clients], [by_a, by_b]) = (run.cpu, run.written);
         println!(
             "  {:<15} {:>9} {:>7.1} {:>7.2} {:>7.2} {a:>8.1} {b:>7.1} {clients:>7.1} {by_a:>9.2} {by_b:>5.2} {:>14.0}",
-            case.to_possible_value().unwrap_or_else(|| "".into()).get_name(),
+            case.to_possible_value()
+                .unwrap_or_else(|| "".into())
+                .get_name(),
             thousands(run.rate),
             run.rate * workload.body_bytes as f64 / 1e6,
             run.p50,
@@ -70,7 +76,10 @@ impl Case {
             Self::Longest => Workload::pipelined(4 << 20),
             Self::Waiting => Workload::flood(2048, 30, 1),
             Self::Hub => Workload::flood(2048, 100, 10),
-            Self::OneAtATime => Workload { body_bytes: 2048, pattern: Pattern::OneAtATime },
+            Self::OneAtATime => Workload {
+                body_bytes: 2048,
+                pattern: Pattern::OneAtATime,
+            },
         };
         (ferry, workload)
     }

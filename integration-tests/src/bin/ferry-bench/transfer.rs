@@ -4,7 +4,10 @@ use std::path::Path;
 
 use crate::{
     Result, Settings,
-    limits::{self, bare_loop::{BareLoop, MESSAGES_PER_SYNC}},
+    limits::{
+        self,
+        bare_loop::{BareLoop, MESSAGES_PER_SYNC},
+    },
     median,
     products::ferry::Ferry,
     report_target, thousands,
@@ -28,21 +31,29 @@ pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
         series.extend(&ferry)?;
         rounds.push([
             BARE_MESSAGES as f64 / bare_loop.run(BARE_MESSAGES, BODY_BYTES)?.as_secs_f64(),
-            (LONG_WRITE_BYTES / BODY_BYTES) as f64 / limits::synced_write(directory, LONG_WRITE_BYTES)?.as_secs_f64(),
+            (LONG_WRITE_BYTES / BODY_BYTES) as f64
+                / limits::synced_write(directory, LONG_WRITE_BYTES)?.as_secs_f64(),
             1.0 / limits::synced_write(directory, 4096)?.as_secs_f64(),
             limits::quic::bytes_a_second()? / BODY_BYTES as f64,
         ]);
     }
-    let [bare, long_writes, short_writes, quic] = [0, 1, 2, 3].map(|n| median(rounds.iter().map(|round| round[n])));
+    let [bare, long_writes, short_writes, quic] =
+        [0, 1, 2, 3].map(|n| median(rounds.iter().map(|round| round[n])));
     let rate = series.medians().rate;
     for (name, rate) in [
         ("FerryMQ from A to B, which writes each twice", rate),
-        (&format!("A bare loop of RocksDB writes, {MESSAGES_PER_SYNC} to a sync"), bare),
+        (
+            &format!("A bare loop of RocksDB writes, {MESSAGES_PER_SYNC} to a sync"),
+            bare,
+        ),
         ("Synced writes of 1 MiB", long_writes),
         ("Synced writes of one message", short_writes),
         ("A bare QUIC stream", quic),
     ] {
         println!("  {name:<48} {:>9}", thousands(rate));
     }
-    Ok(report_target(rate >= bare / 3.0, "at least a third of the bare loop's rate"))
+    Ok(report_target(
+        rate >= bare / 3.0,
+        "at least a third of the bare loop's rate",
+    ))
 }

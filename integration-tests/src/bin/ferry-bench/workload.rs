@@ -1,6 +1,9 @@
 //! The ways that messages are driven from A to B, the same for every product.
 
-use std::{process, thread, time::{Duration, Instant}};
+use std::{
+    process, thread,
+    time::{Duration, Instant},
+};
 
 use ferrymq_integration_tests::{block_on, numbered};
 use futures_util::future::try_join_all;
@@ -24,7 +27,10 @@ pub struct Workload {
 
 #[derive(Clone, Copy)]
 pub enum Pattern {
-    Flood { producers: usize, in_flight: usize },
+    Flood {
+        producers: usize,
+        in_flight: usize,
+    },
     /// Each is put when the one before has been received and acknowledged.
     OneAtATime,
     /// Messages a second. Latency counts from when each was due, so a stall is charged to all that it delays.
@@ -58,8 +64,14 @@ impl Workload {
     }
 
     pub const fn flood(body_bytes: usize, producers: usize, in_flight: usize) -> Self {
-        let pattern = Pattern::Flood { producers, in_flight };
-        Self { body_bytes, pattern }
+        let pattern = Pattern::Flood {
+            producers,
+            in_flight,
+        };
+        Self {
+            body_bytes,
+            pattern,
+        }
     }
 
     pub fn run(self, product: &impl Product, count: u64) -> Result<Run> {
@@ -69,8 +81,16 @@ impl Workload {
             Pattern::Flood { producers, .. } => producers,
             _ => 1,
         };
-        let ids = [product.process_ids(End::A), product.process_ids(End::B), vec![process::id()]];
-        let usage = || ids.iter().map(|ids| machine::usage(ids)).collect::<Result<Vec<_>>>();
+        let ids = [
+            product.process_ids(End::A),
+            product.process_ids(End::B),
+            vec![process::id()],
+        ];
+        let usage = || {
+            ids.iter()
+                .map(|ids| machine::usage(ids))
+                .collect::<Result<Vec<_>>>()
+        };
         let (arrivals, time, before) = block_on(async {
             let consumer = product.consumer().await?;
             let mut connected = Vec::new();
@@ -85,27 +105,42 @@ impl Workload {
         arrivals.audit(producers as u64 * product.queues())?;
         product.finish_job()?;
         let (count, bytes) = (count as f64, self.body_bytes as f64);
-        let [p50, p99] = [0.5, 0.99].map(|at| arrivals.latencies.value_at_quantile(at) as f64 / 1e3);
+        let [p50, p99] =
+            [0.5, 0.99].map(|at| arrivals.latencies.value_at_quantile(at) as f64 / 1e3);
         Ok(Run {
             rate: count / time.as_secs_f64(),
             p50,
             p99,
             cpu: std::array::from_fn(|n| (after[n].cpu - before[n].cpu).as_micros() as f64 / count),
-            written: std::array::from_fn(|n| (after[n].written - before[n].written) as f64 / count / bytes),
+            written: std::array::from_fn(|n| {
+                (after[n].written - before[n].written) as f64 / count / bytes
+            }),
         })
     }
 }
 
 impl Pattern {
-    async fn drive(self, job: Job, mut producers: Vec<impl Producer>, consumer: impl Consumer) -> Result<Arrivals> {
+    async fn drive(
+        self,
+        job: Job,
+        mut producers: Vec<impl Producer>,
+        consumer: impl Consumer,
+    ) -> Result<Arrivals> {
         match self {
-            Self::Flood { producers: lanes, in_flight } => {
-                let put = |(lane, producer)| job.put(producer, (lane..job.count).step_by(lanes), in_flight);
+            Self::Flood {
+                producers: lanes,
+                in_flight,
+            } => {
+                let put = |(lane, producer)| {
+                    job.put(producer, (lane..job.count).step_by(lanes), in_flight)
+                };
                 let putting = try_join_all((0..).zip(producers).map(put));
                 Ok(tokio::try_join!(putting, job.take(consumer))?.1)
             }
             Self::OneAtATime => one_at_a_time(job, producers.remove(0), consumer).await,
-            Self::Paced(rate) => Ok(tokio::try_join!(pace(job, producers.remove(0), rate), job.take(consumer))?.1),
+            Self::Paced(rate) => {
+                Ok(tokio::try_join!(pace(job, producers.remove(0), rate), job.take(consumer))?.1)
+            }
         }
     }
 }
@@ -114,6 +149,8 @@ impl Series {
     /// Warms the product up with ever longer jobs, and chooses one that should take `seconds`.
     pub fn begin(workload: Workload, product: &impl Product, seconds: f64) -> Result<Self> {
         let mut count = 100;
+        // The first job also waits for channels to start.
+        workload.run(product, count)?;
         loop {
             let rate = workload.run(product, count)?.rate;
             let fitting = (rate * seconds).ceil() as u64;
@@ -128,7 +165,11 @@ impl Series {
         }
     }
 
-    pub fn measured(workload: Workload, product: &impl Product, settings: &crate::Settings) -> Result<Run> {
+    pub fn measured(
+        workload: Workload,
+        product: &impl Product,
+        settings: &crate::Settings,
+    ) -> Result<Run> {
         let mut series = Self::begin(workload, product, settings.seconds)?;
         for _ in 0..settings.rounds {
             series.extend(product)?;
@@ -153,12 +194,15 @@ impl Series {
     }
 }
 
-async fn one_at_a_time(job: Job, mut producer: impl Producer, mut consumer: impl Consumer) -> Result<Arrivals> {
+async fn one_at_a_time(
+    job: Job,
+    mut producer: impl Producer,
+    mut consumer: impl Consumer,
+) -> Result<Arrivals> {
     let mut arrivals = Arrivals::new(job)?;
     for number in 0..job.count {
         producer.put(job.body(number)).await?;
         tokio::try_join!(producer.settle(0), arrivals.receive(&mut consumer))?;
-        consumer.acknowledge().await?;
         consumer.settle().await?;
     }
     consumer.close().await?;
@@ -183,7 +227,9 @@ async fn pace(job: Job, mut producer: impl Producer, rate: f64) -> Result<()> {
         let end = job.count.min(((due + TICK).as_secs_f64() * rate) as u64);
         for number in next..end {
             producer.settle(PUTS_IN_FLIGHT - 1).await?;
-            producer.put(numbered::body(number, due, job.body_bytes)).await?;
+            producer
+                .put(numbered::body(number, due, job.body_bytes))
+                .await?;
         }
         producer.flush().await?;
         next = end;

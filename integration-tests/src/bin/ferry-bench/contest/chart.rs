@@ -18,12 +18,24 @@ struct Panel {
 
 /// The first score is FerryMQ's.
 pub fn draw(scores: &[Score], hardware: &str) -> String {
-    let panel = |title, figure, shown| Panel { title, figure, shown };
+    let panel = |title, figure, shown| Panel {
+        title,
+        figure,
+        shown,
+    };
     let panels = [
         panel("2 KiB messages a second", |it| it.long.rate, thousands),
         panel("256 B messages a second", |it| it.short.rate, thousands),
-        panel("Messages a second from 30 waiting producers", |it| it.waiting.rate, thousands),
-        panel("One at a time: median latency (lower is better)", |it| it.single.p50, |ms| format!("{ms:.2} ms")),
+        panel(
+            "Messages a second from 30 waiting producers",
+            |it| it.waiting.rate,
+            thousands,
+        ),
+        panel(
+            "One at a time: median latency (lower is better)",
+            |it| it.single.p50,
+            |ms| format!("{ms:.2} ms"),
+        ),
     ];
     let height = 2 * PANEL_HEIGHT + 60;
     let mut svg = format!(
@@ -32,11 +44,16 @@ pub fn draw(scores: &[Score], hardware: &str) -> String {
     );
     for (index, panel) in panels.iter().enumerate() {
         let (x, y) = (20 + index % 2 * PANEL_WIDTH, 28 + index / 2 * PANEL_HEIGHT);
-        svg += &format!("<g transform='translate({x} {y})'>\n{}</g>\n", panel.draw(scores));
+        svg += &format!(
+            "<g transform='translate({x} {y})'>\n{}</g>\n",
+            panel.draw(scores)
+        );
     }
     let versions = Vec::from_iter(scores.iter().map(|it| it.label.version.as_str())).join(", ");
     let notes = [
-        format!("Put on A to acknowledged on B. A hollow bar does not sync before it acknowledges. Versions: {versions}."),
+        format!(
+            "Put on A to acknowledged on B. A hollow bar does not sync before it acknowledges. Versions: {versions}."
+        ),
         hardware.replace('&', "&amp;").replace('<', "&lt;"),
     ];
     for (y, note) in (height - 34..).step_by(18).zip(notes) {
@@ -48,12 +65,19 @@ pub fn draw(scores: &[Score], hardware: &str) -> String {
 impl Panel {
     fn draw(&self, scores: &[Score]) -> String {
         let most = scores.iter().map(self.figure).fold(0.0, f64::max);
-        let mut svg = format!("<text font-weight='bold' font-size='14'>{}</text>\n", self.title);
+        let mut svg = format!(
+            "<text font-weight='bold' font-size='14'>{}</text>\n",
+            self.title
+        );
         for (row, score) in scores.iter().enumerate() {
             let (figure, top) = ((self.figure)(score), 12 + row * ROW_HEIGHT);
             let (length, baseline) = ((figure / most * LONGEST_BAR).ceil() as usize, top + 14);
             let colour = if row == 0 { "#0b6fb8" } else { "#8795a1" };
-            let fill = if score.label.syncs_before_acknowledging { colour } else { "none" };
+            let fill = if score.label.syncs_before_acknowledging {
+                colour
+            } else {
+                "none"
+            };
             svg += &format!(
                 "<text y='{baseline}'>{}</text>\
                  <rect x='{LABEL_WIDTH}' y='{top}' width='{length}' height='18' fill='{fill}' stroke='{colour}'/>\

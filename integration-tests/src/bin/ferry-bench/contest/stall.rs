@@ -1,6 +1,9 @@
 //! Kills one end under load, and times the return of flow.
 
-use std::{thread, time::{Duration, Instant}};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use ferrymq_integration_tests::{
     PATIENCE,
@@ -46,7 +49,9 @@ pub fn measure(product: &mut impl Product, end: End, outage: Duration) -> Result
             let number = puts.len() as u64;
             let producer = product.producer(0).await?;
             puts.push(Put::Unknown);
-            job.put(producer, number..number + 1, 1).await.map(|()| number)
+            job.put(producer, number..number + 1, 1)
+                .await
+                .map(|()| number)
         })
         .await?;
         let mut arrivals = Arrivals::new(job)?;
@@ -67,7 +72,9 @@ pub fn measure(product: &mut impl Product, end: End, outage: Duration) -> Result
     product.finish_job()?;
     Ok(Stall {
         time,
-        faults: audit::check(&puts, &arrivals.numbers).err().unwrap_or_default(),
+        faults: audit::check(&puts, &arrivals.numbers)
+            .err()
+            .unwrap_or_default(),
     })
 }
 
@@ -75,8 +82,11 @@ pub fn measure(product: &mut impl Product, end: End, outage: Duration) -> Result
 async fn until_it_works<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let began = Instant::now();
     loop {
-        match tokio::time::timeout(PATIENCE, attempt()).await? {
-            Err(_) if began.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(10)).await,
+        let answered = tokio::time::timeout(PATIENCE / 2, attempt()).await;
+        match answered.unwrap_or_else(|late| Err(late.into())) {
+            Err(_) if began.elapsed() < PATIENCE => {
+                tokio::time::sleep(Duration::from_millis(10)).await
+            }
             outcome => return outcome,
         }
     }

@@ -17,7 +17,9 @@ const FILE_BYTES: usize = 32 << 20;
 pub fn synced_write(directory: &Path, bytes: usize) -> Result<Duration> {
     let (file, block) = (tempfile::tempfile_in(directory)?, vec![1; bytes]);
     let offsets = (0..FILE_BYTES as u64).step_by(bytes).take(2000);
-    offsets.clone().try_for_each(|offset| file.write_all_at(&block, offset))?;
+    offsets
+        .clone()
+        .try_for_each(|offset| file.write_all_at(&block, offset))?;
     file.sync_all()?;
     let (began, mut count) = (Instant::now(), 0);
     for offset in offsets {

@@ -1,10 +1,16 @@
 //! One QUIC stream on loopback, with a thread for each end.
 
-use std::{net::Ipv4Addr, sync::{Arc, mpsc}, thread, time::Instant};
+use std::{
+    net::Ipv4Addr,
+    sync::{Arc, mpsc},
+    thread,
+    time::Instant,
+};
 
 use ferrymq_integration_tests::block_on;
 use quinn::{
-    ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TokioRuntime, TransportConfig,
+    ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TokioRuntime,
+    TransportConfig,
     rustls::{RootCertStore, pki_types::PrivatePkcs8KeyDer},
 };
 
@@ -29,7 +35,8 @@ pub fn bytes_a_second() -> Result<f64> {
             let endpoint = endpoint(Some(server))?;
             tell.send(endpoint.local_addr()?)?;
             let connection = endpoint.accept().await.ok_or("nobody called")?.await?;
-            let (mut stream, began, mut bytes) = (connection.accept_uni().await?, Instant::now(), 0);
+            let (mut stream, began, mut bytes) =
+                (connection.accept_uni().await?, Instant::now(), 0);
             while let Some(chunk) = stream.read_chunk(usize::MAX, true).await? {
                 bytes += chunk.bytes.len();
             }
@@ -40,13 +47,19 @@ pub fn bytes_a_second() -> Result<f64> {
         })
     });
     block_on(async {
-        let (mut discovery, mut transport) = (MtuDiscoveryConfig::default(), TransportConfig::default());
+        let (mut discovery, mut transport) =
+            (MtuDiscoveryConfig::default(), TransportConfig::default());
         discovery.upper_bound(DATAGRAM_BYTES);
         transport.mtu_discovery_config(Some(discovery));
         let mut client = ClientConfig::with_root_certificates(Arc::new(roots))?;
         client.transport_config(Arc::new(transport));
-        let connection = endpoint(None)?.connect_with(client, told.recv()?, "localhost")?.await?;
-        let (mut stream, chunk) = (connection.open_uni().await?, bytes::Bytes::from(vec![1; CHUNK_BYTES]));
+        let connection = endpoint(None)?
+            .connect_with(client, told.recv()?, "localhost")?
+            .await?;
+        let (mut stream, chunk) = (
+            connection.open_uni().await?,
+            bytes::Bytes::from(vec![1; CHUNK_BYTES]),
+        );
         for _ in 0..CHUNKS {
             stream.write_chunk(chunk.clone()).await?;
         }
@@ -62,5 +75,10 @@ fn endpoint(server: Option<ServerConfig>) -> Result<Endpoint> {
     rustix::net::sockopt::set_socket_recv_buffer_size(&socket, SOCKET_BUFFER_BYTES)?;
     let mut config = EndpointConfig::default();
     config.max_udp_payload_size(DATAGRAM_BYTES)?;
-    Ok(Endpoint::new(config, server, socket, Arc::new(TokioRuntime))?)
+    Ok(Endpoint::new(
+        config,
+        server,
+        socket,
+        Arc::new(TokioRuntime),
+    )?)
 }

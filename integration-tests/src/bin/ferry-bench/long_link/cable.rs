@@ -14,12 +14,26 @@ use crate::Result;
 
 const MTU: usize = 1500;
 
-/// Host `n` gets 192.0.2.`n`. The cable's threads end with the hosts. `loss` applies to each direction.
-pub fn lay(hosts: &[Host; 2], round_trip: Duration, loss: f64) -> Result<()> {
+#[derive(Clone, Copy)]
+pub struct Cable {
+    pub round_trip: Duration,
+    /// In each direction.
+    pub loss: f64,
+    /// Bits a second, and how long a packet may wait for its turn before it is dropped.
+    pub bottleneck: Option<(f64, Duration)>,
+}
+
+/// Host `n` gets 192.0.2.`n`. The cable's threads end with the hosts.
+pub fn lay(hosts: &[Host; 2], cable: Cable) -> Result<()> {
     let mut ends = Vec::new();
     for (n, host) in (1..).zip(hosts) {
         let name = format!("ferry{:08x}", rand::random::<u32>());
-        ends.push(Arc::new(DeviceBuilder::new().name(&name).enable(false).build_sync()?));
+        ends.push(Arc::new(
+            DeviceBuilder::new()
+                .name(&name)
+                .enable(false)
+                .build_sync()?,
+        ));
         host.take_device(&name);
         // The queue is long, so that a busy machine adds no loss of its own.
         host.ip(&format!(
@@ -30,19 +44,30 @@ pub fn lay(hosts: &[Host; 2], round_trip: Duration, loss: f64) -> Result<()> {
         ));
     }
     for (from, to) in [(0, 1), (1, 0)] {
-        carry(ends[from].clone(), ends[to].clone(), round_trip / 2, loss);
+        carry(ends[from].clone(), ends[to].clone(), cable);
     }
     Ok(())
 }
 
-fn carry(from: Arc<SyncDevice>, to: Arc<SyncDevice>, delay: Duration, loss: f64) {
+fn carry(from: Arc<SyncDevice>, to: Arc<SyncDevice>, cable: Cable) {
     let (send, under_way) = mpsc::channel();
     thread::spawn(move || {
-        let mut packet = [0; MTU];
+        let (mut packet, mut free_at) = ([0; MTU], Instant::now());
         loop {
             match from.recv(&mut packet) {
-                Ok(_) if rand::random_bool(loss) => {}
-                Ok(length) => drop(send.send((Instant::now() + delay, packet[..length].to_vec()))),
+                Ok(_) if rand::random_bool(cable.loss) => {}
+                Ok(length) => {
+                    let now = Instant::now();
+                    let (bit_rate, patience) =
+                        cable.bottleneck.unwrap_or((f64::INFINITY, Duration::ZERO));
+                    if free_at <= now + patience {
+                        free_at = free_at.max(now)
+                            + Duration::from_secs_f64(length as f64 * 8.0 / bit_rate);
+                        drop(
+                            send.send((free_at + cable.round_trip / 2, packet[..length].to_vec())),
+                        );
+                    }
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(_) => return,
             }

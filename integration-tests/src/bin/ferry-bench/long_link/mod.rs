@@ -6,6 +6,7 @@ use std::{path::Path, time::Duration};
 
 use ferrymq_integration_tests::{QueueManager, Root, host::Host};
 
+use self::cable::Cable;
 use crate::{
     Result, Settings,
     products::ferry::Ferry,
@@ -14,7 +15,25 @@ use crate::{
 };
 
 const ROUND_TRIP: Duration = Duration::from_millis(100);
-const LOSS: f64 = 0.005;
+const CLEAN: Cable = Cable {
+    round_trip: ROUND_TRIP,
+    loss: 0.0,
+    bottleneck: None,
+};
+const LOSSY: Cable = Cable {
+    loss: 0.005,
+    ..CLEAN
+};
+
+/// These show whether a congestion controller floods a link that is really full.
+const THIN: Cable = Cable {
+    bottleneck: Some((10e6, ROUND_TRIP)),
+    ..CLEAN
+};
+const THIN_AND_SHALLOW: Cable = Cable {
+    bottleneck: Some((10e6, Duration::from_millis(10))),
+    ..CLEAN
+};
 
 /// 50 messages a round trip.
 const STOP_AND_WAIT_RATE: f64 = 500.0;
@@ -25,34 +44,62 @@ const MOST_ROUNDS: u64 = 3;
 
 /// Whether the targets were met.
 pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
-    println!("\nLong link: 2 KiB messages, with a round trip of {ROUND_TRIP:?} and 1,500-byte packets\n");
+    println!(
+        "\nLong link: 2 KiB messages, with a round trip of {ROUND_TRIP:?} and 1,500-byte packets\n"
+    );
     if let Some(obstacle) = Host::obstacle() {
-        println!("  Skipped: {obstacle}");
-        return Ok(true);
+        return Ok(report_target(
+            false,
+            &format!("not measured, as {obstacle}"),
+        ));
     }
-    println!("  Transport     Loss     msg/s");
-    let measure = |congestion_control: Option<&str>, loss: f64| -> Result<f64> {
+    println!("  Link                       Transport       msg/s   Packets lost");
+    let measure = |link: &str, cable: Cable, congestion_control: Option<&str>| -> Result<f64> {
         let hosts = [Host::start(), Host::start()];
-        cable::lay(&hosts, ROUND_TRIP, loss)?;
+        cable::lay(&hosts, cable)?;
         let ferry = sites(directory, &hosts, congestion_control);
-        let mut series = Series::begin(Workload::pipelined(2048), &ferry, settings.seconds.max(LEAST_SECONDS))?;
+        let mut series = Series::begin(
+            Workload::pipelined(2048),
+            &ferry,
+            settings.seconds.max(LEAST_SECONDS),
+        )?;
         for _ in 0..settings.rounds.min(MOST_ROUNDS) {
             series.extend(&ferry)?;
         }
         let name = congestion_control.map_or("QUIC".into(), |name| format!("TCP, {name}"));
         let rate = series.medians().rate;
-        println!("  {name:<12} {:>4.1}% {:>9}", loss * 100.0, thousands(rate));
+        let lost = ferry.senders[0].channel("A.B")["link"]["loss_percent"]
+            .as_f64()
+            .ok_or("the channel has no link")?;
+        println!(
+            "  {link:<26} {name:<11} {:>9} {lost:>13.1}%",
+            thousands(rate)
+        );
         Ok(rate)
     };
-    let (clean, lossy, cubic) = (measure(None, 0.0)?, measure(None, LOSS)?, measure(Some("cubic"), LOSS)?);
+    let clean = measure("No loss", CLEAN, None)?;
+    let (lossy, cubic) = (
+        measure("0.5% loss", LOSSY, None)?,
+        measure("0.5% loss", LOSSY, Some("cubic"))?,
+    );
     let available = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_available_congestion_control")?;
-    let bbr = available.contains("bbr").then(|| measure(Some("bbr"), LOSS)).transpose()?;
+    let bbr = available
+        .contains("bbr")
+        .then(|| measure("0.5% loss", LOSSY, Some("bbr")))
+        .transpose()?;
+    measure("10 Mbit/s, 100 ms buffer", THIN, None)?;
+    measure("10 Mbit/s, 10 ms buffer", THIN_AND_SHALLOW, None)?;
     let beats = |name: &str, tcp: f64| {
-        report_target(lossy >= 4.0 * tcp, &format!("with loss, 4 times TCP with {name} ({:.1})", lossy / tcp))
+        report_target(
+            lossy >= 4.0 * tcp,
+            &format!("with loss, 4 times TCP with {name} ({:.1})", lossy / tcp),
+        )
     };
     let times = clean / STOP_AND_WAIT_RATE;
-    Ok(report_target(times >= 40.0, &format!("40 times stop-and-wait ({times:.0})"))
-        & beats("cubic", cubic)
+    Ok(report_target(
+        times >= 40.0,
+        &format!("40 times stop-and-wait ({times:.0})"),
+    ) & beats("cubic", cubic)
         & bbr.is_none_or(|bbr| beats("bbr", bbr)))
 }
 
@@ -68,7 +115,9 @@ fn sites(directory: &Path, hosts: &[Host; 2], congestion_control: Option<&str>) 
     b.define_receiving_end();
     a.define_sending_end(1414);
     let transport = congestion_control.map_or("QUIC", |_| "TLS");
-    a.mqsc(&format!("ALTER CHANNEL(A.B) CHLTYPE(SDR) CONNAME('192.0.2.2(1414)') TRPTYPE({transport})"));
+    a.mqsc(&format!(
+        "ALTER CHANNEL(A.B) CHLTYPE(SDR) CONNAME('192.0.2.2(1414)') TRPTYPE({transport})"
+    ));
     if let Some(name) = congestion_control {
         hosts[0].ip(&format!("route add 192.0.2.2 dev eth0 congctl {name}"));
     }

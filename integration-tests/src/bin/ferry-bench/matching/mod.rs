@@ -13,9 +13,9 @@ use rand::{SeedableRng, rngs::StdRng, seq::index};
 
 use self::workload::{BODY_BYTES, Workload};
 use crate::{
-    Result,
+    Result, machine, median,
     products::ferry::{connect_once_serving, put_all},
-    machine, median, report_target,
+    report_target,
 };
 
 const SHALLOW: u64 = 1000;

@@ -13,6 +13,8 @@ pub const PREFETCH: u16 = 2000;
 const METHOD: u8 = 1;
 const CONTENT_HEADER: u8 = 2;
 const CONTENT_BODY: u8 = 3;
+/// Declares `q` without changing it.
+const PASSIVE_QUEUE: &[u8] = b"\0\0\x01q\x01\0\0\0\0";
 const FRAME_END: u8 = 0xce;
 
 /// RabbitMQ's default. The workloads' bodies fit in one frame.
@@ -57,14 +59,15 @@ impl Client {
         let mut client = Self::connect(address).await?;
         let qos = [&[0; 4][..], &PREFETCH.to_be_bytes(), b"\0"].concat();
         client.call(1, method::QOS, &qos).await?;
-        client.call(1, method::CONSUME, b"\0\0\x01q\x01c\0\0\0\0\0").await?;
+        client
+            .call(1, method::CONSUME, b"\0\0\x01q\x01c\0\0\0\0\0")
+            .await?;
         Ok(client)
     }
 
     pub async fn depth(address: SocketAddr) -> Result<u32> {
         let mut client = Self::connect(address).await?;
-        let passive = b"\0\0\x01q\x01\0\0\0\0";
-        let answer = client.call(1, method::DECLARE_QUEUE, passive).await?;
+        let answer = client.call(1, method::DECLARE_QUEUE, PASSIVE_QUEUE).await?;
         Ok(answer.slice(2..).try_get_u32()?)
     }
 
@@ -78,7 +81,12 @@ impl Client {
         client.expect(method::START).await?;
         let login = format!("\0{USER}\0{USER}");
         let length = (login.len() as u32).to_be_bytes();
-        let start = [&b"\0\0\0\0\x05PLAIN"[..], &length, login.as_bytes(), b"\x05en_US"];
+        let start = [
+            &b"\0\0\0\0\x05PLAIN"[..],
+            &length,
+            login.as_bytes(),
+            b"\x05en_US",
+        ];
         client.send(0, method::answer_to(method::START), &start.concat());
         client.expect(method::TUNE).await?;
         let tune = [&b"\0\x01"[..], &FRAME_BYTES.to_be_bytes(), b"\0\0"];
@@ -172,8 +180,20 @@ impl Consumer for Client {
     }
 
     async fn acknowledge(&mut self) -> Result<()> {
-        self.send(1, method::ACK, &[&self.tag.to_be_bytes()[..], b"\x01"].concat());
+        self.send(
+            1,
+            method::ACK,
+            &[&self.tag.to_be_bytes()[..], b"\x01"].concat(),
+        );
         self.socket.flush().await
+    }
+
+    /// An acknowledgement has no answer, so a question about the queue follows it.
+    async fn settle(&mut self) -> Result<()> {
+        self.acknowledge().await?;
+        self.call(1, method::DECLARE_QUEUE, PASSIVE_QUEUE)
+            .await
+            .map(drop)
     }
 
     async fn close(mut self) -> Result<()> {
@@ -186,6 +206,8 @@ impl Consumer for Client {
 fn arguments_of(method: u32, mut payload: Bytes) -> Result<Bytes> {
     match payload.try_get_u32()? {
         found if found == method => Ok(payload),
-        found => Err(format!("RabbitMQ sent method {found:#x}, not {method:#x}: {payload:?}").into()),
+        found => {
+            Err(format!("RabbitMQ sent method {found:#x}, not {method:#x}: {payload:?}").into())
+        }
     }
 }

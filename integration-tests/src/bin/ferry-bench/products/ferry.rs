@@ -1,8 +1,14 @@
 //! FerryMQ, through its Rust client.
 
-use std::{collections::VecDeque, path::Path, time::{Duration, Instant}};
+use std::{
+    collections::VecDeque,
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use ferrymq_client::{CommitReceipt, ConnectOptions, Connection, Message, PutReceipt, Queue, Reason, Tls};
+use ferrymq_client::{
+    CommitReceipt, ConnectOptions, Connection, Message, PutReceipt, Queue, Reason, Tls,
+};
 use ferrymq_integration_tests::{PATIENCE, QueueManager, Root};
 use futures_util::{
     FutureExt, StreamExt,
@@ -53,7 +59,9 @@ pub async fn connect_once_serving(queue_manager: &mut QueueManager) -> Result<Co
     let start = Instant::now();
     loop {
         match queue_manager.connect_options().connect().await {
-            Err(error) if error.reason() == Reason::Q_MGR_NOT_AVAILABLE && start.elapsed() < PATIENCE => {
+            Err(error)
+                if error.reason() == Reason::Q_MGR_NOT_AVAILABLE && start.elapsed() < PATIENCE =>
+            {
                 queue_manager.assert_running();
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
@@ -63,7 +71,10 @@ pub async fn connect_once_serving(queue_manager: &mut QueueManager) -> Result<Co
 }
 
 /// Puts them on ORDERS, and returns once every put is acknowledged.
-pub async fn put_all(options: &ConnectOptions, messages: impl Iterator<Item = Message>) -> Result<()> {
+pub async fn put_all(
+    options: &ConnectOptions,
+    messages: impl Iterator<Item = Message>,
+) -> Result<()> {
     let mut putter = Putter::open(options, 1, true).await?;
     for message in messages {
         putter.settle(PUTS_IN_FLIGHT - 1).await?;
@@ -95,7 +106,9 @@ impl Ferry {
     }
 
     pub fn of(senders: Vec<QueueManager>, b: QueueManager) -> Self {
-        senders.iter().for_each(|sender| sender.lift_depth_limit("B"));
+        senders
+            .iter()
+            .for_each(|sender| sender.lift_depth_limit("B"));
         b.lift_depth_limit("ORDERS");
         Self {
             senders,
@@ -111,8 +124,11 @@ impl Ferry {
             let definitions = String::from_iter((1..queues).map(queue_name).map(define));
             format!("ALTER QMGR MAXHANDS({queues})\n{definitions}")
         };
-        self.senders[0].mqsc(&script(|name| format!("DEFINE QREMOTE({name}) RNAME({name}) RQMNAME(B)\n")));
-        self.b.mqsc(&script(|name| format!("DEFINE QLOCAL({name})\n")));
+        self.senders[0].mqsc(&script(|name| {
+            format!("DEFINE QREMOTE({name}) RNAME({name}) RQMNAME(B)\n")
+        }));
+        self.b
+            .mqsc(&script(|name| format!("DEFINE QLOCAL({name})\n")));
         self.queues = queues;
     }
 
@@ -131,7 +147,7 @@ impl Product for Ferry {
             name: "FerryMQ",
             version: version.trim().trim_start_matches("ferry ").to_owned(),
             syncs_before_acknowledging: true,
-            settings: "Defaults, with MAXDEPTH lifted; QUIC with TLS between the sites; clients on TCP with TLS",
+            settings: "Defaults, with MAXDEPTH lifted; QUIC with TLS between the sites; clients on TCP with TLS, and on the caller's runtime",
         })
     }
 
@@ -165,14 +181,20 @@ impl Product for Ferry {
     }
 
     fn finish_job(&self) -> Result<()> {
-        self.senders.iter().try_for_each(|a| check_nothing_left(a, &self.b))
+        self.senders
+            .iter()
+            .try_for_each(|a| check_nothing_left(a, &self.b))
     }
 }
 
 /// For the parts that have one producer or consumer on ORDERS, and no peer.
 impl Job {
     pub async fn produce(self, options: &ConnectOptions) -> Result<()> {
-        put_all(options, (0..self.count).map(|number| Message::new(self.body(number)))).await
+        put_all(
+            options,
+            (0..self.count).map(|number| Message::new(self.body(number))),
+        )
+        .await
     }
 
     pub async fn consume(self, options: &ConnectOptions) -> Result<Arrivals> {
@@ -197,7 +219,8 @@ impl Putter {
 
     async fn put_message(&mut self, message: Message) -> Result<()> {
         let queue = &self.queues[self.count % self.queues.len()];
-        self.receipts.push_back(queue.put(message).pipelined().await?);
+        self.receipts
+            .push_back(queue.put(message).pipelined().await?);
         self.count += 1;
         Ok(())
     }
@@ -226,6 +249,13 @@ impl Producer for Putter {
 }
 
 impl Taker {
+    async fn finish_committing(&mut self) -> Result<()> {
+        match self.committing.take() {
+            Some(last) => Ok(last.await?),
+            None => Ok(()),
+        }
+    }
+
     async fn open(options: &ConnectOptions, count: u64, limit: u64) -> Result<Self> {
         let (connection, mut queues) = (options.connect().await?, SelectAll::new());
         for index in 0..count {
@@ -251,7 +281,9 @@ impl Consumer for Taker {
             for message in messages {
                 take(&message?.body);
             }
-            next = (count < MAX_TAKEN).then(|| self.queues.next().now_or_never()?).flatten();
+            next = (count < MAX_TAKEN)
+                .then(|| self.queues.next().now_or_never()?)
+                .flatten();
         }
         Ok(())
     }
@@ -265,14 +297,12 @@ impl Consumer for Taker {
     }
 
     async fn settle(&mut self) -> Result<()> {
-        match self.committing.take() {
-            Some(last) => Ok(last.await?),
-            None => Ok(()),
-        }
+        self.acknowledge().await?;
+        self.finish_committing().await
     }
 
     async fn close(mut self) -> Result<()> {
-        self.settle().await?;
+        self.finish_committing().await?;
         Ok(self.connection.disconnect().await?)
     }
 }

@@ -67,10 +67,8 @@ pub trait Consumer {
     /// Covers all that was taken. It need not wait for the answer.
     async fn acknowledge(&mut self) -> Result<()>;
 
-    /// Waits for the answer to the last acknowledgement, if the product gives one.
-    async fn settle(&mut self) -> Result<()> {
-        Ok(())
-    }
+    /// The same, and it returns once B has dealt with that.
+    async fn settle(&mut self) -> Result<()>;
 
     /// Returns once B has answered for every acknowledgement.
     async fn close(self) -> Result<()>;

@@ -62,7 +62,11 @@ impl Nats {
         // With B dialling, flow resumes soonest after B is killed.
         let remote = format!("remotes: [{{url: \"nats-leaf://{leaf}\", compression: off}}]");
         let servers = [
-            start("a", &ports[0], format!("listen: \"{leaf}\", compression: off"))?,
+            start(
+                "a",
+                &ports[0],
+                format!("listen: \"{leaf}\", compression: off"),
+            )?,
             start("b", &ports[1], remote)?,
         ];
         let nats = Self {
@@ -73,11 +77,21 @@ impl Nats {
         };
         let source = json!({"name": "OUT", "external": {"api": "$JS.a.API"}});
         for (end, call, request) in [
-            (End::A, "$JS.API.STREAM.CREATE.OUT", json!({"name": "OUT", "subjects": ["q"], "storage": "file"})),
+            (
+                End::A,
+                "$JS.API.STREAM.CREATE.OUT",
+                json!({"name": "OUT", "subjects": ["q"], "storage": "file"}),
+            ),
             (End::B, "$JS.a.API.STREAM.INFO.OUT", json!({})),
-            (End::B, "$JS.API.STREAM.CREATE.IN", json!({"name": "IN", "storage": "file", "sources": [source]})),
+            (
+                End::B,
+                "$JS.API.STREAM.CREATE.IN",
+                json!({"name": "IN", "storage": "file", "sources": [source]}),
+            ),
         ] {
-            wait_until(&format!("NATS answers {call}"), || nats.call(end, call, &request).is_ok());
+            wait_until(&format!("NATS answers {call}"), || {
+                nats.call(end, call, &request).is_ok()
+            });
         }
         nats.create_consumer()?;
         Ok(nats)
@@ -86,7 +100,8 @@ impl Nats {
     fn create_consumer(&self) -> Result<()> {
         let config = json!({"durable_name": "C", "ack_policy": "all", "max_ack_pending": 20000});
         let request = json!({"stream_name": "IN", "config": config});
-        self.call(End::B, "$JS.API.CONSUMER.DURABLE.CREATE.IN.C", &request).map(drop)
+        self.call(End::B, "$JS.API.CONSUMER.DURABLE.CREATE.IN.C", &request)
+            .map(drop)
     }
 
     fn address(&self, end: End) -> SocketAddr {
@@ -110,8 +125,12 @@ impl Product for Nats {
     fn label(&self) -> Result<Label> {
         let version = run(Command::new(installed(PROGRAM)?).arg("--version"), "").succeeds();
         Ok(Label {
-            name: ["NATS JetStream, default", "NATS JetStream, sync always"][usize::from(self.syncs)],
-            version: version.trim().trim_start_matches("nats-server: v").to_owned(),
+            name: ["NATS JetStream, default", "NATS JetStream, sync always"]
+                [usize::from(self.syncs)],
+            version: version
+                .trim()
+                .trim_start_matches("nats-server: v")
+                .to_owned(),
             syncs_before_acknowledging: self.syncs,
             settings: "File streams with limits retention; B's sources A's over a leaf connection; a durable pull \
                        consumer with `ack_policy: all`; no TLS or compression",
@@ -250,7 +269,11 @@ impl Consumer for Client {
             }
             take(&delivery.payload);
             (self.last, self.awaited, count) = (delivery.reply_to, self.awaited - 1, count + 1);
-            next = if count < MAX_TAKEN { self.next_buffered()? } else { None };
+            next = if count < MAX_TAKEN {
+                self.next_buffered()?
+            } else {
+                None
+            };
         }
         Ok(())
     }
@@ -261,6 +284,10 @@ impl Consumer for Client {
     }
 
     async fn close(mut self) -> Result<()> {
+        Consumer::settle(&mut self).await
+    }
+
+    async fn settle(&mut self) -> Result<()> {
         self.request(&self.last.clone(), b"");
         match self.next().await?.reply_to.is_empty() {
             true => Ok(()),
@@ -271,12 +298,24 @@ impl Consumer for Client {
 
 fn publish(socket: &mut Socket, subject: &[u8], reply_to: &str, payload: &[u8]) {
     let length = payload.len().to_string();
-    for part in [b"PUB ", subject, b" ", reply_to.as_bytes(), b" ", length.as_bytes(), b"\r\n", payload, b"\r\n"] {
+    for part in [
+        b"PUB ",
+        subject,
+        b" ",
+        reply_to.as_bytes(),
+        b" ",
+        length.as_bytes(),
+        b"\r\n",
+        payload,
+        b"\r\n",
+    ] {
         socket.output.extend_from_slice(part);
     }
 }
 
 fn last_number(words: &str) -> Result<(&str, usize)> {
-    let (rest, number) = words.rsplit_once(' ').ok_or("NATS sent a line without a length")?;
+    let (rest, number) = words
+        .rsplit_once(' ')
+        .ok_or("NATS sent a line without a length")?;
     Ok((rest, number.parse()?))
 }

@@ -26,10 +26,18 @@ impl Rabbit {
         let files = TempDir::with_prefix_in("rabbit-", directory)?;
         let ports = [(); 5].map(|()| Port::claim());
         let mut mapper = Command::new(installed("rabbitmq/bin/epmd")?);
-        mapper.args(["-address", "127.0.0.1", "-port", &ports[4].number().to_string()]);
+        mapper.args([
+            "-address",
+            "127.0.0.1",
+            "-port",
+            &ports[4].number().to_string(),
+        ]);
         let rabbit = Self {
             _port_mapper: Server::start(mapper, &files.path().join("epmd.log"))?,
-            nodes: [start_node(End::A, files.path(), &ports)?, start_node(End::B, files.path(), &ports)?],
+            nodes: [
+                start_node(End::A, files.path(), &ports)?,
+                start_node(End::B, files.path(), &ports)?,
+            ],
             ports,
             _files: files,
         };
@@ -66,7 +74,10 @@ fn start_node(end: End, files: &Path, ports: &[Port; 5]) -> Result<Server> {
         "parameters": Vec::from_iter((end == End::A).then_some(shovel)),
     });
     fs::write(home.join("definitions.json"), definitions.to_string())?;
-    fs::write(home.join("plugins"), ["[rabbitmq_shovel].", "[]."][end as usize])?;
+    fs::write(
+        home.join("plugins"),
+        ["[rabbitmq_shovel].", "[]."][end as usize],
+    )?;
     let configuration = format!(
         "listeners.tcp.1 = {}\ndistribution.listener.interface = 127.0.0.1\n\
          definitions.import_backend = local_filesystem\ndefinitions.local.path = {}\n",
@@ -83,7 +94,10 @@ fn start_node(end: End, files: &Path, ports: &[Port; 5]) -> Result<Server> {
         .env("PATH", path)
         .env("HOME", &home)
         .env("RABBITMQ_NODENAME", format!("{name}@localhost"))
-        .env("RABBITMQ_DIST_PORT", ports[2 + end as usize].number().to_string())
+        .env(
+            "RABBITMQ_DIST_PORT",
+            ports[2 + end as usize].number().to_string(),
+        )
         .env("RABBITMQ_CONFIG_FILE", home.join("rabbitmq.conf"))
         .env("RABBITMQ_MNESIA_BASE", home.join("data"))
         .env("RABBITMQ_LOG_BASE", home.join("logs"))
@@ -93,7 +107,10 @@ fn start_node(end: End, files: &Path, ports: &[Port; 5]) -> Result<Server> {
         // The script then becomes the VM, so its process is the one to measure and kill.
         .env("RUNNING_UNDER_SYSTEMD", "true")
         .env("ERL_EPMD_PORT", ports[4].number().to_string())
-        .env("ERL_AFLAGS", "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}");
+        .env(
+            "ERL_AFLAGS",
+            "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+        );
     Server::start(command, &home.with_extension("log"))
 }
 
@@ -101,7 +118,12 @@ impl Product for Rabbit {
     fn label(&self) -> Result<Label> {
         let version = fs::read_dir(installed("rabbitmq/conda-meta")?)?.find_map(|entry| {
             let name = entry.ok()?.file_name().into_string().ok()?;
-            Some(name.strip_prefix("rabbitmq-server-")?.split('-').next()?.to_owned())
+            Some(
+                name.strip_prefix("rabbitmq-server-")?
+                    .split('-')
+                    .next()?
+                    .to_owned(),
+            )
         });
         Ok(Label {
             name: "RabbitMQ, quorum queues",
@@ -134,7 +156,9 @@ impl Product for Rabbit {
     fn finish_job(&self) -> Result<()> {
         match self.depth(End::A)? + self.depth(End::B)? {
             0 => Ok(()),
-            extra => Err(format!("audit failed: {extra} more messages arrived than were put").into()),
+            extra => {
+                Err(format!("audit failed: {extra} more messages arrived than were put").into())
+            }
         }
     }
 }
