@@ -2,6 +2,7 @@
 
 mod believing;
 mod publishing;
+mod received;
 mod receiving;
 mod sending;
 mod serving;
@@ -16,7 +17,7 @@ use ferrymq_proto::{
 };
 
 use self::sending::Drafts;
-pub use self::{publishing::Desired, receiving::Received};
+pub use self::{publishing::Desired, received::Received};
 use crate::{
     limits::*,
     output::{Context, Key},
