@@ -40,14 +40,24 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Gives the busiest uses of `Message` a type of their own, with the same encoding.
 fn carry_messages(files: &mut FileDescriptorSet) -> Option<()> {
-    let mut public = files.file.iter_mut().filter(|file| file.package() == "ferrymq.v1");
+    let mut public = files
+        .file
+        .iter_mut()
+        .filter(|file| file.package() == "ferrymq.v1");
     let home = public.find(|file| file.name().ends_with("/message.proto"))?;
-    let mut carried = home.message_type.iter().find(|it| it.name() == "Message")?.clone();
+    let mut carried = home
+        .message_type
+        .iter()
+        .find(|it| it.name() == "Message")?
+        .clone();
     carried.name = Some("Carried".into());
     home.message_type.push(carried);
     let carriers = public.flat_map(|file| &mut file.message_type);
     for carrier in carriers.filter(|it| ["Put", "Got", "Delivery"].contains(&it.name())) {
-        let field = carrier.field.iter_mut().find(|field| field.name() == "message")?;
+        let field = carrier
+            .field
+            .iter_mut()
+            .find(|field| field.name() == "message")?;
         field.type_name = Some(".ferrymq.v1.Carried".into());
     }
     Some(())

@@ -2,21 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ferrymq_engine::{Caller, Engine};
+use ferrymq_engine::Engine;
 use ferrymq_proto::{Channel, DataRoot, Error, QueueManagerName, Reason, Timestamp, log_ids};
-use ferrymq_security::{Principal, Standing};
 use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Listen,
+    Inside, Listen,
     backup::Home,
     certificates::{Certificates, Sources},
     directory::{self, Lock},
     network::{Listeners, LocalSocket},
     programs::Programs,
     runner::{Activation, EngineHandle, Runner},
-    services::{AdminService, Ending, Entrance, Services, in_process_channel},
+    services::{AdminService, Ending, Services},
 };
 
 /// How long a stop waits for open units of work and for batches on their way.
@@ -43,22 +42,8 @@ pub struct QueueManager {
     _refreshing: AbortOnDropHandle<()>,
     services: Services,
     ending: watch::Receiver<Option<Ending>>,
+    serving: watch::Sender<bool>,
     _lock: Lock,
-}
-
-/// The way in for the queue manager's own helpers, which no rule on logins applies to.
-#[derive(Clone)]
-pub struct Inside(Entrance);
-
-impl Inside {
-    /// With the rights that a message's `authority` stands for.
-    pub async fn channel(self, authority: Option<Arc<str>>) -> Result<Channel, Error> {
-        let principal = match &authority {
-            Some(authority) => Principal::from_authority(authority),
-            None => Principal::new(Standing::Owner, &LocalSocket::owner().user),
-        };
-        in_process_channel(self.0, Caller::internal(principal)).await
-    }
 }
 
 impl QueueManager {
@@ -136,6 +121,7 @@ impl QueueManager {
             _refreshing: AbortOnDropHandle::new(refreshing),
             services,
             ending,
+            serving: watch::Sender::new(false),
             _lock: lock,
         };
         let Some(request) = options.listen.map(Listen::definition) else {
@@ -154,11 +140,15 @@ impl QueueManager {
 
     /// Reaches its services from within this process, as the administrator.
     pub async fn admin_channel(&self) -> Result<Channel, Error> {
-        in_process_channel(self.services.entrance_handle(), LocalSocket::owner()).await
+        self.inside().owner().await
     }
 
     pub fn inside(&self) -> Inside {
-        Inside(self.services.entrance_handle())
+        Inside {
+            entrance: self.services.entrance_handle(),
+            certificates: self.listeners.certificates(),
+            serving: self.serving.subscribe(),
+        }
     }
 
     /// Serves until `stop` resolves or an administrator stops it, and then ends cleanly.
@@ -184,6 +174,7 @@ impl QueueManager {
     async fn serve_until(&mut self, stop: impl Future<Output = ()>) -> Result<(), Error> {
         self.listeners.start_with_queue_manager().await?;
         let _socket = LocalSocket::bind(&self.root, &self.name, self.services.entrance_handle())?;
+        self.serving.send_replace(true);
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(id = log_ids::QUEUE_MANAGER_STARTED, qmgr = %self.name, version, "serving");
         self.programs.start_with_queue_manager().await;
@@ -191,6 +182,7 @@ impl QueueManager {
             () = stop => {}
             _ = self.ending.wait_for(Option::is_some) => {}
         }
+        self.serving.send_replace(false);
         self.programs.stop_with_queue_manager().await;
         tokio::select! {
             biased;

@@ -4,9 +4,9 @@ use std::{
 };
 
 use ferrymq_proto::{Error, Reason};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, prelude::*};
 
-use crate::output;
+use crate::{otlp, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -15,7 +15,7 @@ pub enum LogFormat {
 }
 
 /// Sends log lines to standard error, filtered by FERRY_LOG or else at `default_level`.
-pub fn start(format: LogFormat, default_level: &str) -> Result<(), Error> {
+pub fn start(format: LogFormat, default_level: &str, exports_spans: bool) -> Result<(), Error> {
     let chosen = env::var("FERRY_LOG").ok().filter(|text| !text.is_empty());
     let filter = EnvFilter::try_new(chosen.as_deref().unwrap_or(default_level));
     let filter = filter.map_err(|fault| {
@@ -24,15 +24,18 @@ pub fn start(format: LogFormat, default_level: &str) -> Result<(), Error> {
             .with_remedy("Set it to a level such as debug, or to a list such as info,quinn=debug.")
     })?;
     let colour = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(filter)
+    let logger = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         // It would complain of a closed standard error on standard error, and panic.
         .log_internal_errors(false);
-    match format {
-        LogFormat::Text => logger.with_ansi(colour).with_target(false).init(),
-        LogFormat::Json => logger.json().flatten_event(true).init(),
-    }
+    let logger = match format {
+        LogFormat::Text => logger.with_ansi(colour).with_target(false).boxed(),
+        LogFormat::Json => logger.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry()
+        .with(logger.with_filter(filter))
+        .with(otlp::layer(exports_spans))
+        .init();
     Ok(())
 }
 

@@ -1,8 +1,10 @@
 //! The `ferry` command.
 
+mod archive;
 mod commands;
-mod link;
 mod logging;
+mod new_file;
+mod otlp;
 mod output;
 mod password;
 mod progress;
@@ -78,9 +80,13 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode, Error> {
     let serves = matches!(cli.command, Command::Run(_));
     let logs_its_work = serves || matches!(cli.command, Command::TriggerMonitor(_));
-    logging::start(cli.log_format, if logs_its_work { "info" } else { "warn" })?;
+    logging::start(
+        cli.log_format,
+        if logs_its_work { "info" } else { "warn" },
+        cli.command.exports_spans(),
+    )?;
 
-    // The engine and the store's writer have threads of their own, which need the other cores.
+    // The store's and RocksDB's threads need the other cores.
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let runtime = if serves && cores > 2 {
         let workers = cores.div_ceil(2);

@@ -5,13 +5,11 @@ use std::{
 };
 
 use ferrymq_client::{ChannelTable, ConnectOptions, Connection, Tls};
-use ferrymq_proto::{
-    Channel, DataRoot, Error, MAX_FRAME_BYTES, QueueManagerName, Reason,
-    v1::{self, admin_client::AdminClient},
-};
+pub use ferrymq_operations::admin::{admin, answer, queue_manager_status};
+use ferrymq_proto::{Channel, DataRoot, Error, QueueManagerName, Reason};
 use tokio::time::timeout;
 
-use crate::{output, password};
+use crate::password;
 
 /// A queue manager answers even while its disk is stalled, so silence means that it is not serving.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -177,7 +175,8 @@ impl Target {
             return error;
         };
         let cause = format!("process {pid} holds queue manager {name}, but is not serving");
-        output::with_cause(&error, cause)
+        error
+            .with_cause(cause)
             .with_remedy("It may be starting, ending or suspended. Check its log, and try again.")
     }
 
@@ -217,23 +216,6 @@ impl Target {
             _ => tls,
         })
     }
-}
-
-pub fn admin(channel: Channel) -> AdminClient<Channel> {
-    AdminClient::new(channel).max_decoding_message_size(MAX_FRAME_BYTES)
-}
-
-/// The answer to an admin call.
-pub fn answer<T>(outcome: Result<tonic::Response<T>, tonic::Status>) -> Result<T, Error> {
-    let response = outcome.map_err(|status| Error::from_status(&status))?;
-    Ok(response.into_inner())
-}
-
-pub async fn queue_manager_status(
-    channel: Channel,
-) -> Result<v1::GetQueueManagerStatusResponse, Error> {
-    let request = v1::GetQueueManagerStatusRequest {};
-    answer(admin(channel).get_queue_manager_status(request).await)
 }
 
 /// Whether this very process serves the local queue manager.

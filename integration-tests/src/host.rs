@@ -29,12 +29,17 @@ impl Host {
         static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
             let trial = "ip link add type veth && nft add table inet trial";
             let mut command = Command::new("unshare");
-            let obstacle = match command.args(["--net", "--mount", "sh", "-c", trial]).output() {
+            let obstacle = match command
+                .args(["--net", "--mount", "sh", "-c", trial])
+                .output()
+            {
                 Ok(output) if output.status.success() => return None,
                 Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
                 Err(error) => format!("unshare: {error}"),
             };
-            Some(format!("network namespaces need root, iproute2 and nftables ({obstacle})"))
+            Some(format!(
+                "network namespaces need root, iproute2 and nftables ({obstacle})"
+            ))
         });
         OBSTACLE.as_deref()
     }
@@ -99,7 +104,11 @@ impl Host {
     #[track_caller]
     pub fn take_device(&self, name: &str) {
         let target = self.holder.id().to_string();
-        run(Command::new("ip").args(["link", "set", name, "netns", &target]), "").succeeds();
+        run(
+            Command::new("ip").args(["link", "set", name, "netns", &target]),
+            "",
+        )
+        .succeeds();
     }
 
     /// Runs commands of `ip`, one to a line.

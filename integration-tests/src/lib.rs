@@ -12,12 +12,14 @@ pub mod host;
 pub mod kills;
 pub mod noise;
 pub mod numbered;
+mod paths;
 mod port;
 mod queue_manager;
 mod root;
 mod wait;
 
 pub use command::{Outcome, Process, run};
+pub use paths::{checkout, python_home};
 pub use port::Port;
 pub use queue_manager::{QueueManager, assert_has, json_lines, lines};
 pub use root::Root;

@@ -2,7 +2,7 @@
 
 use x509_parser::{certificate::X509Certificate, prelude::FromDer, x509::X509Name};
 
-use crate::{DistinguishedName, Error, Reason};
+use crate::{DistinguishedName, Error, Reason, Timestamp};
 
 /// By object identifier, under the names that SSLPEER uses.
 const TYPES: &[(&str, &str)] = &[
@@ -29,6 +29,7 @@ pub struct Certificate {
     /// With the certificate's own serial number, as SERIALNUMBER.
     pub subject: DistinguishedName,
     pub issuer: DistinguishedName,
+    pub expires: Timestamp,
     /// Its extended key usage is limited to clients.
     pub only_for_clients: bool,
     /// In DER, from the certificate up, so that a later revocation list can be applied.
@@ -52,6 +53,9 @@ impl Certificate {
         Ok(Self {
             subject,
             issuer: name_of(parsed.issuer()),
+            expires: Timestamp::from_micros(
+                parsed.validity().not_after.timestamp().max(0) as u64 * 1_000_000,
+            ),
             only_for_clients: usage.is_some_and(|it| !it.value.server_auth && !it.value.any),
             chain: chain.iter().map(|one| one.as_ref().to_vec()).collect(),
             revoked: None,

@@ -5,10 +5,10 @@ use crate::{
 };
 
 /// In characters.
-pub(crate) const MAX_FORMAT: usize = 8;
+pub const MAX_FORMAT: usize = 8;
 pub(crate) const MAX_USER: usize = 256;
 pub(crate) const MAX_IDENTITY_DATA: usize = 32;
-pub(crate) const MAX_APPL_NAME: usize = 28;
+pub const MAX_APPL_NAME: usize = 28;
 pub(crate) const MAX_ORIGIN_DATA: usize = 4;
 
 /// Everything about a message but its body: what the MQI calls MQMD, and the properties.
@@ -109,6 +109,22 @@ impl MessageFlags {
     /// Whether any of `flags` is set.
     pub const fn intersects(self, flags: Self) -> bool {
         self.0 & flags.0 != 0
+    }
+
+    /// Whether it is a segment, or in a group.
+    pub const fn is_grouped(self) -> bool {
+        self.intersects(Self::SEGMENT) || self.intersects(Self::IN_GROUP)
+    }
+
+    /// Whether it is a whole message, or the last segment of one.
+    pub const fn ends_message(self) -> bool {
+        !self.intersects(Self::SEGMENT) || self.intersects(Self::LAST_SEGMENT)
+    }
+
+    /// A message outside any group counts as a group of one.
+    pub const fn ends_group(self) -> bool {
+        self.ends_message()
+            && (!self.intersects(Self::IN_GROUP) || self.intersects(Self::LAST_IN_GROUP))
     }
 }
 
@@ -230,7 +246,11 @@ impl Descriptor {
             identity: Identity {
                 user: bounded(wire.user, "user", MAX_USER)?,
                 accounting_token: AccountingToken::from_slice(&wire.accounting_token)?,
-                data: bounded(wire.appl_identity_data, "appl_identity_data", MAX_IDENTITY_DATA)?,
+                data: bounded(
+                    wire.appl_identity_data,
+                    "appl_identity_data",
+                    MAX_IDENTITY_DATA,
+                )?,
             },
             origin: Origin {
                 appl_type: wire.put_appl_type,
@@ -287,7 +307,10 @@ impl Descriptor {
             flags: self.flags.0,
             original_length: self.original_length,
             properties: self.properties.iter().map(Property::to_wire).collect(),
-            dead_letter: self.dead_letter.as_deref().map(|letter| Box::new(letter.to_wire())),
+            dead_letter: self
+                .dead_letter
+                .as_deref()
+                .map(|letter| Box::new(letter.to_wire())),
             authority: self.authority.as_deref().unwrap_or_default().to_owned(),
         }
     }

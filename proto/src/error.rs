@@ -44,6 +44,14 @@ impl Error {
         self
     }
 
+    /// The same error, with more said about its cause.
+    #[doc(hidden)]
+    pub fn with_cause(&self, cause: String) -> Self {
+        Self::new(self.reason(), cause)
+            .with_object(self.object())
+            .with_remedy(self.remedy().to_owned())
+    }
+
     pub fn reason(&self) -> Reason {
         self.0.reason
     }

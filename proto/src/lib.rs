@@ -28,7 +28,9 @@ mod trigger;
 pub use certificate::Certificate;
 pub use connection_name::ConnectionName;
 pub use data_root::{DataRoot, SocketPath};
-pub use descriptor::{DeadLetter, Descriptor, Identity, MessageFlags, MessageType, Origin};
+pub use descriptor::{
+    DeadLetter, Descriptor, Identity, MAX_APPL_NAME, MAX_FORMAT, MessageFlags, MessageType, Origin,
+};
 pub use error::Error;
 pub use ids::{AccountingToken, Id};
 pub use introduction::{Channel, Introduction, Login};

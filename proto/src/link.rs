@@ -84,6 +84,13 @@ impl fmt::Display for KeyId {
     }
 }
 
+impl crate::v1::ChannelState {
+    /// As MQSC shows it.
+    pub fn keyword(self) -> &'static str {
+        self.as_str_name().trim_start_matches("CHANNEL_STATE_")
+    }
+}
+
 impl ChannelType {
     /// Its CHLTYPE.
     pub fn keyword(self) -> &'static str {

@@ -43,6 +43,8 @@ log_ids! {
     COMMAND_FAILED "FMQ1050W" "A command on SYSTEM.ADMIN.COMMAND.QUEUE failed. Its sender was told only the reason code." "Correct the program that sent it, or remove the cause that the line names.";
     COMMAND_UNANSWERED "FMQ1051W" "A command could not be read or answered. If it was persistent, it was dead-lettered." "Remove the cause that the line names, and check whether the command took effect.";
     COMMAND_SERVER_WAITING "FMQ1052W" "The command server cannot read SYSTEM.ADMIN.COMMAND.QUEUE. It tries again every second." "Remove the cause that the line names.";
+    CONSOLE_STARTED "FMQ1060I" "The console, metrics and health checks are served at the address that the line names." "To sign in, open the link that `ferry console` prints.";
+    CONSOLE_SIGN_IN "FMQ1061I" "Someone signed in to the console." "Nothing needs doing, if that was intended.";
     CLIENT_SILENT "FMQ1022W" "A network client fell silent, so it was disconnected and its unit of work backed out." "Check that client's process, its machine and the network.";
     NETWORK_CONNECTIONS_FULL "FMQ1023W" "A network connection was closed at once, because the remaining file descriptors are kept for the store, channels and local clients." "Find what holds so many connections, or raise the hard limit on open files.";
     MAX_INSTANCES "AMQ9489E" "A client was refused, because its channel is at MAXINST." "Check the client that the line names for leaked connections, or raise MAXINST.";
@@ -68,3 +70,6 @@ log_ids! {
     CHANNEL_IDLE "AMQ9545I" "A channel or a client's connection closed, because it carried nothing for its DISCINT." "Nothing needs doing: the next message starts a channel, and a client can connect again.";
     CHANNEL_FAILED "AMQ9999E" "A channel was refused, or ended with an error. No persistent message is lost." "Remove the cause that the line names.";
 }
+
+/// The log target of the spans of traced messages.
+pub const SPAN_TARGET: &str = "ferrymq::spans";

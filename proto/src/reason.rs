@@ -240,6 +240,7 @@ reasons! {
     5016 CHANNEL_LIMIT_REACHED "The queue manager runs as many channels as MAXCHL or ACTCHL allows." "Stop some, or raise the limit with ALTER QMGR.";
     5020 BACKUP_NOT_VALID "The directory does not hold a whole, undamaged backup." "Check the path, or restore from another backup.";
     5021 PATH_NOT_USABLE "The file or directory to be written exists already, or is in a place that cannot hold it." "Name another one.";
+    5022 EXPORT_NOT_VALID "The input is not a whole, undamaged export of messages." "Check the file, or make it again with `ferry export`.";
 }
 
 #[cfg(test)]

@@ -30,6 +30,7 @@ mod redefining;
 mod routing;
 mod rules;
 mod security;
+mod spans;
 mod state;
 mod timers;
 mod triggers;

@@ -251,9 +251,7 @@ impl Failure {
     /// The error, with the place in its cause.
     pub fn to_error(&self) -> Error {
         let Self { place, error, .. } = self;
-        Error::new(error.reason(), format!("{place}: {}", error.cause()))
-            .with_object(error.object())
-            .with_remedy(error.remedy().to_owned())
+        error.with_cause(format!("{place}: {}", error.cause()))
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use ferrymq_channel_agent::Site;
 use ferrymq_objects::RevocationDirectory;
-use ferrymq_proto::{Certificate, DataRoot, DistinguishedName, Error, link::Partner, log_ids};
+use ferrymq_proto::{Certificate, DataRoot, DistinguishedName, Error, link::Partner, log_ids, v1};
 use ferrymq_trust::{ClientTrust, Fetched, Trust};
 use tokio::sync::Mutex;
 
@@ -26,6 +26,7 @@ pub type Directories = Result<Vec<RevocationDirectory>, Error>;
 pub struct Certificates {
     site: Arc<Site>,
     clients: RwLock<Arc<ClientTrust>>,
+    expiries: RwLock<Vec<v1::CertificateStatus>>,
     sources: Mutex<Sources>,
 }
 
@@ -46,6 +47,7 @@ impl Certificates {
         Ok(Self {
             site: Site::new(local, &trust.credentials)?,
             clients: RwLock::new(Arc::new(trust.clients)),
+            expiries: RwLock::new(trust.expiries),
             sources: Mutex::new(sources),
         })
     }
@@ -61,6 +63,13 @@ impl Certificates {
             .clone()
     }
 
+    pub fn expiries(&self) -> Vec<v1::CertificateStatus> {
+        self.expiries
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
     /// Returns how many connections it ended because their certificates are revoked.
     pub async fn reload(&self, engine: &EngineHandle) -> Result<u32, Error> {
         let mut sources = self.sources.lock().await;
@@ -68,6 +77,7 @@ impl Certificates {
         let Trust {
             credentials,
             clients,
+            expiries,
             ..
         } = sources.load().await?;
         self.site.check_renewal(&credentials)?;
@@ -76,6 +86,10 @@ impl Certificates {
             engine.change(move |engine| engine.change_key(key)).await?;
         }
         self.site.renew(&credentials)?;
+        *self
+            .expiries
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = expiries;
         let clients = Arc::new(clients);
         *self.clients.write().unwrap_or_else(PoisonError::into_inner) = clients.clone();
 

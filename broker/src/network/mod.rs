@@ -6,6 +6,7 @@ mod tls_port;
 
 use std::{io, time::Duration};
 
+pub use self::tls_port::network_caller;
 pub use self::{
     listeners::{Listen, Listeners},
     local_socket::LocalSocket,

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -11,6 +11,7 @@ use ferrymq_channel_agent::Clients;
 use ferrymq_engine::Caller;
 use ferrymq_proto::{Error, Reason, log_ids};
 use ferrymq_security::check_name;
+use ferrymq_trust::ClientTrust;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio_rustls::StartHandshake;
@@ -57,22 +58,7 @@ impl ClientDoor {
             .with_interval(KEEPALIVE);
         // It fails only if the client has gone already, which the first read then finds.
         let _ = SockRef::from(socket).set_tcp_keepalive(&keepalive);
-        let stranger = Caller {
-            address: Some(from.ip()),
-            ..Caller::default()
-        };
-        let caller = match tls.peer_certificates() {
-            None => Ok(stranger),
-            Some(chain) => trust.identify(chain).map(|presented| Caller {
-                // Any other name could pass for a partner's, or break a log line.
-                user: Some(presented.name)
-                    .filter(|name| check_name(name).is_ok())
-                    .unwrap_or_default(),
-                is_owner: presented.is_administrator,
-                certificate: Some(Arc::new(presented.certificate)),
-                ..stranger
-            }),
-        };
+        let caller = network_caller(&trust, from.ip(), tls.peer_certificates());
         let outcome = caller.as_ref().map(drop).map_err(Error::clone);
         let _ = self.entrance.send(Connection::new(stream, caller)).await;
         outcome
@@ -101,6 +87,30 @@ impl Clients for ClientDoor {
     fn turned_away(&self, from: SocketAddr, error: &io::Error) {
         self.log(from, &refusal(error));
     }
+}
+
+/// `chain` is what the TLS handshake verified.
+pub fn network_caller(
+    trust: &ClientTrust,
+    address: IpAddr,
+    chain: Option<&[impl AsRef<[u8]>]>,
+) -> Result<Caller, Error> {
+    let stranger = Caller {
+        address: Some(address),
+        ..Caller::default()
+    };
+    let Some(chain) = chain else {
+        return Ok(stranger);
+    };
+    trust.identify(chain).map(|presented| Caller {
+        // Any other name could pass for a partner's, or break a log line.
+        user: Some(presented.name)
+            .filter(|name| check_name(name).is_ok())
+            .unwrap_or_default(),
+        is_owner: presented.is_administrator,
+        certificate: Some(Arc::new(presented.certificate)),
+        ..stranger
+    })
 }
 
 fn refusal(error: &io::Error) -> Error {

@@ -230,6 +230,7 @@ impl Activation {
             }
             Envelope::Peek(peek) => self.disk.peek(peek),
             Envelope::Store(job) => self.disk.run(job),
+            Envelope::StoreStatus(answer) => drop(answer.send(self.disk.meter.status())),
             Envelope::Finish => {
                 self.finishing = true;
                 self.engine.end_sessions();
@@ -241,9 +242,13 @@ impl Activation {
         let Some(first) = self.unawaited.first().map(|commit| commit.position) else {
             return;
         };
-        let is_awaited = self.engine.awaited() >= first || self.held.range(first..).next().is_some();
+        let is_awaited =
+            self.engine.awaited() >= first || self.held.range(first..).next().is_some();
         let now = Instant::now();
-        if is_awaited || self.finishing || *self.write_by.get_or_insert(now + UNAWAITED_DELAY) <= now {
+        if is_awaited
+            || self.finishing
+            || *self.write_by.get_or_insert(now + UNAWAITED_DELAY) <= now
+        {
             self.disk.write(std::mem::take(&mut self.unawaited));
             self.write_by = None;
         }

@@ -12,7 +12,7 @@ use ferrymq_proto::{Error, Reason, log_ids};
 use ferrymq_store::{StoreReader, StoreWriter};
 use tokio::sync::mpsc;
 
-use super::handle::Peek;
+use super::{handle::Peek, meter::Meter};
 
 const SPACE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -31,6 +31,7 @@ pub struct Disk {
     reads: sync::Sender<Read>,
     jobs: sync::Sender<Job>,
     pub news: mpsc::Receiver<News>,
+    pub meter: Meter,
     /// Last, as they end only once the channels above are dropped.
     _threads: Threads,
 }
@@ -54,9 +55,12 @@ impl Disk {
         let (tell, news) = mpsc::channel(NEWS_CAPACITY);
         let (jobs, to_do) = sync::channel::<Job>();
         let (tell_read, lent) = (tell.clone(), reader.clone());
+        let meter = Meter::default();
+        meter.note_space(writer.space());
+        let timing = meter.clone();
         let threads = vec![
             spawn("store-writer", move || {
-                write_all(writer, shortage, &to_write, &tell)
+                write_all(writer, shortage, &to_write, &tell, &timing)
             })?,
             spawn("store-reader", move || {
                 read_all(&reader, &to_read, &tell_read)
@@ -70,6 +74,7 @@ impl Disk {
             reads,
             jobs,
             news,
+            meter,
             _threads: Threads(threads),
         })
     }
@@ -114,6 +119,7 @@ fn write_all(
     mut shortage: Option<Error>,
     commits: &sync::Receiver<Vec<Commit>>,
     news: &mpsc::Sender<News>,
+    meter: &Meter,
 ) {
     let mut group = Vec::new();
     loop {
@@ -124,7 +130,9 @@ fn write_all(
             Err(RecvTimeoutError::Disconnected) => return drop(writer.checkpoint()),
         }
         if let Some(last) = group.last() {
-            let outcome = writer.write(&group).map(|()| Input::Durable(last.position));
+            let outcome = meter
+                .time_sync(|| writer.write(&group))
+                .map(|()| Input::Durable(last.position));
             let failed = outcome.is_err();
             drop(news.blocking_send(outcome));
             if failed {
@@ -132,10 +140,11 @@ fn write_all(
             }
             group.clear();
         }
-        if let Err(failure) = writer.checkpoint_if_due() {
+        if let (Err(failure), _) = meter.watch(|| writer.checkpoint_if_due()) {
             return drop(news.blocking_send(Err(failure)));
         }
         let now_short = writer.check_space();
+        meter.note_space(writer.space());
         if now_short.is_some() != shortage.is_some() {
             shortage = now_short;
             log_space(shortage.as_ref());

@@ -59,6 +59,7 @@ pub(super) enum Envelope {
     Call(Call),
     Peek(Peek),
     Store(super::disk::Job),
+    StoreStatus(oneshot::Sender<v1::StoreStatus>),
     Finish,
 }
 
@@ -166,6 +167,12 @@ impl EngineHandle {
             )
         };
         durable.await.map(|()| value).map_err(unknown)
+    }
+
+    pub async fn store_status(&self) -> Result<v1::StoreStatus, Error> {
+        let (answer, answered) = oneshot::channel();
+        self.send(Envelope::StoreStatus(answer));
+        answered.await.map_err(|_| self.unavailable())
     }
 
     /// The first message of each load, where the store gives it promptly.

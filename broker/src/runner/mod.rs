@@ -4,6 +4,7 @@ mod activation;
 mod agents;
 mod disk;
 mod handle;
+mod meter;
 
 use std::{path::Path, sync::Arc, time::Duration};
 

@@ -160,6 +160,8 @@ impl AdminService {
             process_id: std::process::id(),
             start_time_us: self.started.as_micros(),
             services_disabled: !self.listeners.enabled(),
+            store: Some(self.engine.store_status().await?),
+            certificates: self.certificates().expiries(),
             ..status
         })
     }

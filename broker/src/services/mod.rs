@@ -136,7 +136,11 @@ impl Services {
     }
 }
 
-pub async fn in_process_channel(entrance: Entrance, caller: Caller) -> Result<Channel, Error> {
+pub async fn in_process_channel(
+    entrance: Entrance,
+    caller: Caller,
+    introduction: Introduction,
+) -> Result<Channel, Error> {
     let connector = tower::service_fn(move |_| {
         let (entrance, caller) = (entrance.clone(), caller.clone());
         async move {
@@ -150,7 +154,7 @@ pub async fn in_process_channel(entrance: Entrance, caller: Caller) -> Result<Ch
     Endpoint::from_static("http://ferrymq")
         .connect_with_connector(connector)
         .await
-        .map(|channel| Introduction::default().on(channel))
+        .map(|channel| introduction.on(channel))
         .map_err(unexpected)
 }
 

@@ -46,6 +46,7 @@ pub fn next_group(frame: &mut Bytes) -> Result<(Vec<v1::Request>, usize), Error>
             return Err(Error::new(Reason::PROPERTIES_TOO_BIG, cause));
         }
         bytes += size_of::<v1::Request>()
+            + size_of::<ferrymq_proto::Message>()
             + encoded.len()
             + overhead.saturating_sub(PLAIN_OVERHEAD_BYTES) * OVERHEAD_GROWTH;
         requests.push(v1::Request::decode(encoded).map_err(malformed)?);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ferrymq_channel_agent::{Authorities, Credentials};
-use ferrymq_proto::{Certificate, DataRoot, DistinguishedName, Error};
+use ferrymq_proto::{Certificate, DataRoot, DistinguishedName, Error, v1};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use crate::{
@@ -17,6 +17,8 @@ pub struct Trust {
     pub clients: ClientTrust,
     /// The names of all the CAs.
     pub issuers: Vec<DistinguishedName>,
+    /// Its own certificate's, and then the CAs'.
+    pub expiries: Vec<v1::CertificateStatus>,
 }
 
 /// What directories have said about revocation.
@@ -51,7 +53,7 @@ pub fn load(root: &DataRoot, directory: &Path, fetched: &Fetched) -> Result<Trus
                 .map(|list| (source.clone(), list)),
         );
     }
-    let mut issuers = Vec::new();
+    let (mut issuers, mut expiries) = (Vec::new(), Vec::new());
     let mut trusting = |name: &str| {
         let mut text = own_text.clone();
         for path in found_in(name, files::pem_files)? {
@@ -71,9 +73,9 @@ pub fn load(root: &DataRoot, directory: &Path, fetched: &Fetched) -> Result<Trus
             .iter()
             .for_each(|why| authorities.doubt(why));
         for certificate in CertificateDer::pem_slice_iter(text.as_bytes()).flatten() {
-            let mut name = Certificate::read(&[certificate])?.subject;
-            name.0.retain(|(kind, _)| kind != "SERIALNUMBER");
+            let (name, expiry) = name_and_expiry(&certificate, true)?;
             issuers.extend((!issuers.contains(&name)).then_some(name));
+            expiries.extend((!expiries.contains(&expiry)).then_some(expiry));
         }
         Ok::<_, Error>(authorities)
     };
@@ -84,11 +86,33 @@ pub fn load(root: &DataRoot, directory: &Path, fetched: &Fetched) -> Result<Trus
         .map_err(reading(
             &directory.join(format!("{CERTIFICATE_FILE} and {KEY_FILE}")),
         ))?;
+    if let Ok(own) = CertificateDer::from_pem_slice(certificate.as_bytes()) {
+        expiries.insert(0, name_and_expiry(&own, false)?.1);
+    }
     Ok(Trust {
+        expiries,
         clients: ClientTrust::new(&credentials, own, of_clients)?,
         credentials,
         issuers,
     })
+}
+
+fn name_and_expiry(
+    certificate: &[u8],
+    authority: bool,
+) -> Result<(DistinguishedName, v1::CertificateStatus), Error> {
+    let Certificate {
+        mut subject,
+        expires,
+        ..
+    } = Certificate::read(&[certificate])?;
+    subject.0.retain(|(kind, _)| kind != "SERIALNUMBER");
+    let status = v1::CertificateStatus {
+        subject: subject.to_string(),
+        expiry_time_us: expires.as_micros(),
+        authority,
+    };
+    Ok((subject, status))
 }
 
 fn reading(path: &Path) -> impl FnOnce(Error) -> Error + use<> {

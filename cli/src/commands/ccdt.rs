@@ -10,7 +10,7 @@ use crate::{
 };
 
 const EXAMPLES: &str = "\
-Example:
+Examples:
   echo \"DEFINE CHANNEL(APP) CHLTYPE(CLNTCONN) CONNAME('mq.example.com') QMNAME(QM1)\" | ferry mqsc QM1
   ferry ccdt QM1 > ccdt.json
   ferry put QM1 ORDERS --ccdt ccdt.json --ca ca.pem --user alice";

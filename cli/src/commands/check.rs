@@ -8,7 +8,7 @@ use crate::{output, target::Target};
 const EXAMPLES: &str = "\
 It changes nothing, and exits with 0 only if every message and record can be read.
 
-Example:
+Examples:
   ferry stop QM1 && ferry check QM1";
 
 #[derive(clap::Args)]

@@ -1,17 +1,15 @@
 use std::{
-    fs::File,
-    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use ferrymq_proto::{ChannelName, Error, Message, Reason, v1};
+use ferrymq_operations::message::describe;
+use ferrymq_proto::{ChannelName, Error, Message, v1};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 use crate::{
+    new_file::NewFile,
     output,
-    reading::json::describe,
     target::{self, Target},
 };
 
@@ -68,45 +66,15 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The file appears whole or not at all. An older one may be the only copy of what it holds.
 async fn export(args: &Args, path: &Path) -> Result<(), Error> {
-    let failed = |fault: io::Error| match fault.kind() {
-        io::ErrorKind::AlreadyExists => Error::new(
-            Reason::PATH_NOT_USABLE,
-            format!("{} exists", path.display()),
-        )
-        .with_remedy("Name a new file."),
-        io::ErrorKind::NotFound => Error::new(
-            Reason::PATH_NOT_USABLE,
-            format!("the directory of {} does not exist", path.display()),
-        ),
-        _ => {
-            let cause = format!("cannot write {}: {fault}", path.display());
-            Error::new(Reason::RESOURCE_PROBLEM, cause)
-        }
-    };
-    let absolute = std::path::absolute(path).map_err(failed)?;
-    let directory = absolute.parent().unwrap_or(&absolute);
-    let draft = NamedTempFile::new_in(directory).map_err(failed)?;
-    let (mut count, mut gone) = (0, 0);
-    let mut writer = BufWriter::new(draft.as_file());
+    let (mut file, mut count, mut gone) = (NewFile::begin(path)?, 0, 0);
     for_each(args, true, |message| {
         count += 1;
         gone += u64::from(message["gone"] == true);
-        writeln!(writer, "{message}").map_err(failed)
+        file.write_line(message)
     })
     .await?;
-    let file = writer
-        .into_inner()
-        .map_err(|fault| failed(fault.into_error()))?;
-    file.sync_all().map_err(failed)?;
-    draft
-        .persist_noclobber(path)
-        .map_err(|fault| failed(fault.error))?;
-    File::open(directory)
-        .and_then(|directory| directory.sync_all())
-        .map_err(failed)?;
-
+    file.finish()?;
     if gone > 0 {
         let gone = output::counted(gone, "message");
         output::note(format_args!(

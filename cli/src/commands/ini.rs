@@ -5,7 +5,7 @@ use std::path::Path;
 use ferrymq_parsers::ini::Ini;
 use ferrymq_proto::{Channel, Error, Reason, v1};
 
-use super::mqsc::read_whole;
+use super::start_up::read_whole;
 use crate::target::{admin, answer};
 
 /// Logs whatever in it will have no effect.

@@ -3,12 +3,16 @@ mod browse;
 mod ccdt;
 mod check;
 mod cluster;
+mod completions;
+mod console;
 mod create;
 mod delete;
 mod demo;
 mod dlq;
 mod dump;
+mod export;
 mod get;
+mod import;
 mod indoubt;
 mod ini;
 mod list;
@@ -22,8 +26,10 @@ mod run;
 mod salvage;
 mod shell;
 mod start;
+mod start_up;
 mod status;
 mod stop;
+mod top;
 mod trigger_monitor;
 mod user;
 
@@ -57,6 +63,10 @@ pub enum Command {
     Salvage(salvage::Args),
     /// Show queues, channels and backlogs; exit 0 only if it is serving
     Status(status::Args),
+    /// Watch what is stuck, and the busiest queues and channels
+    Top(top::Args),
+    /// Print a link that signs you in to the web console
+    Console(console::Args),
     /// Show a queue manager's clusters: members, reachability and backlogs
     Cluster(cluster::Args),
     /// Run MQSC commands
@@ -77,6 +87,10 @@ pub enum Command {
     Get(get::Args),
     /// Print a queue's messages, removing nothing
     Browse(browse::Args),
+    /// Copy a queue's messages, with their descriptors, to a file
+    Export(export::Args),
+    /// Put the messages of an export, with their descriptors
+    Import(import::Args),
     /// List, replay or discard dead letters, or run a rules table on them
     Dlq(dlq::Args),
     /// List or export the messages that a channel has in doubt
@@ -85,11 +99,17 @@ pub enum Command {
     TriggerMonitor(trigger_monitor::Args),
     /// Explain a reason code or a message id
     Reason(reason::Args),
+    /// Print a shell's completions
+    Completions(completions::Args),
     /// Watch messages cross between two temporary queue managers, through a crash
     Demo(demo::Args),
 }
 
 impl Command {
+    pub fn exports_spans(&self) -> bool {
+        matches!(self, Self::Run(args) if args.settings.otlp.is_some())
+    }
+
     pub async fn run(self, log_format: LogFormat) -> Result<ExitCode, Error> {
         match self {
             Self::Create(args) => create::run(args),
@@ -103,6 +123,8 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Salvage(args) => salvage::run(args),
             Self::Status(args) => status::run(args).await,
+            Self::Top(args) => top::run(args).await,
+            Self::Console(args) => console::run(args),
             Self::Cluster(args) => cluster::run(args).await,
             Self::Mqsc(args) => mqsc::run(args).await,
             Self::Dump(args) => dump::run(args).await,
@@ -113,10 +135,13 @@ impl Command {
             Self::Put(args) => put::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Browse(args) => browse::run(args).await,
+            Self::Export(args) => export::run(args).await,
+            Self::Import(args) => import::run(args).await,
             Self::Dlq(args) => dlq::run(args).await,
             Self::Indoubt(args) => indoubt::run(args).await,
             Self::TriggerMonitor(args) => trigger_monitor::run(args).await,
             Self::Reason(args) => reason::run(args),
+            Self::Completions(args) => completions::run(args),
             Self::Demo(args) => demo::run(args).await,
         }
     }

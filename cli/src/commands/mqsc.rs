@@ -8,7 +8,7 @@ use std::{
 };
 
 use ferrymq_mqsc::{Assembler, FailureKind, Inserts, Line, Script, Session, Statement};
-use ferrymq_proto::{Channel, Error, QueueManagerName, Reason};
+use ferrymq_proto::{Error, QueueManagerName, Reason};
 use rustix::fs::fstat;
 use rustyline::error::ReadlineError;
 use tokio::{sync::mpsc, task::spawn_blocking};
@@ -21,9 +21,6 @@ const NOT_RUN: u8 = 20;
 
 const STANDARD_INPUT: &str = "<stdin>";
 const LINES_READ_AHEAD: usize = 16;
-
-/// A start-up script is held in memory, so that what runs is what was checked.
-const MAX_START_UP_SCRIPT_BYTES: u64 = 64 << 20;
 
 const EXAMPLES: &str = "\
 Exits with 0 if every command succeeded, 10 if any failed, and 20 if the script could not be run
@@ -79,74 +76,6 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
         NOT_RUN
     });
     Ok(code.into())
-}
-
-/// A script of `ferry run --mqsc`, whose syntax is right.
-pub struct StartUpScript {
-    source: String,
-    text: Vec<u8>,
-    inserts: Inserts,
-}
-
-impl StartUpScript {
-    pub async fn load(path: &Path, inserts: Inserts) -> Result<Self, Error> {
-        let source = path.display().to_string();
-        let text = read_whole(path).map_err(|fault| unreadable(&source, &fault))?;
-        let script = Self {
-            source,
-            text,
-            inserts,
-        };
-        let mut check = Session::verifying(&script.source).with_inserts(script.inserts.clone());
-        for statement in script.statements() {
-            let outcome = check.run(&statement).await;
-            match outcome.failure {
-                Some(failure) => return Err(failure.to_error()),
-                None if outcome.ends => break,
-                None => {}
-            }
-        }
-        Ok(script)
-    }
-
-    /// It runs at every start, so finding its objects defined and started is no failure.
-    pub async fn apply(
-        &self,
-        channel: Channel,
-        queue_manager: &QueueManagerName,
-    ) -> Result<(), Error> {
-        let source = &self.source;
-        let mut session = Session::new(channel, source).with_inserts(self.inserts.clone());
-        let mut commands = 0;
-        for statement in self.statements() {
-            let outcome = session.run(&statement).await;
-            for warning in &outcome.warnings {
-                tracing::warn!(qmgr = %queue_manager, "{warning}");
-            }
-            for notice in &outcome.notices {
-                tracing::info!(qmgr = %queue_manager, "{notice}");
-            }
-            match outcome.failure {
-                Some(failure) if failure.kind == FailureKind::Repeated => {
-                    let (place, cause) = (failure.place, failure.error.cause());
-                    tracing::warn!(qmgr = %queue_manager, "{place}: {cause}; it is left as it is");
-                }
-                Some(failure) => return Err(failure.to_error()),
-                None if outcome.ends => break,
-                None => {
-                    tracing::debug!(qmgr = %queue_manager, answer = ?outcome.text, "ran an MQSC command")
-                }
-            }
-            commands += 1;
-        }
-        tracing::info!(qmgr = %queue_manager, file = ?source, commands, "applied an MQSC script");
-        Ok(())
-    }
-
-    fn statements(&self) -> impl Iterator<Item = Statement> {
-        let lines = Script::new(self.text.as_slice()).map_while(Result::ok);
-        lines.filter_map(|line| line.statement)
-    }
 }
 
 async fn converse(args: Args) -> Result<u8, Error> {
@@ -300,17 +229,6 @@ impl Console {
     }
 }
 
-pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
-    let mut script = Vec::new();
-    let mut file = File::open(path)?.take(MAX_START_UP_SCRIPT_BYTES + 1);
-    file.read_to_end(&mut script)?;
-    if file.limit() == 0 {
-        let limit = MAX_START_UP_SCRIPT_BYTES >> 20;
-        return Err(io::Error::other(format!("it is larger than {limit} MiB")));
-    }
-    Ok(script)
-}
-
 fn streams_share_a_destination() -> bool {
     match (fstat(io::stdout()), fstat(io::stderr())) {
         (Ok(out), Ok(err)) => (out.st_dev, out.st_ino) == (err.st_dev, err.st_ino),
@@ -318,48 +236,8 @@ fn streams_share_a_destination() -> bool {
     }
 }
 
-fn unreadable(source: &str, fault: &dyn Display) -> Error {
+pub fn unreadable(source: &str, fault: &dyn Display) -> Error {
     let cause = format!("the script {source:?} cannot be read ({fault})");
     Error::new(Reason::ENVIRONMENT_ERROR, cause)
         .with_remedy("Check that it is the right file, and that you may read it.")
-}
-
-#[cfg(test)]
-mod tests {
-    use ferrymq_broker::{QueueManager, RunOptions};
-    use ferrymq_proto::DataRoot;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_start_up_script_is_checked_first_and_may_be_repeated() {
-        let home = tempfile::tempdir().unwrap();
-        let (root, name) = (DataRoot::new(home.path()), "QM".parse().unwrap());
-        ferrymq_broker::create(&root, &name, None).unwrap();
-        let opened = QueueManager::open(&root, &name, RunOptions::default()).await;
-        let queue_manager = opened.unwrap();
-        let channel = queue_manager.admin_channel().await.unwrap();
-        let path = home.path().join("s.mqsc");
-        let apply = async |script: &str| {
-            std::fs::write(&path, script).unwrap();
-            let script = StartUpScript::load(&path, Inserts::new()).await?;
-            script.apply(channel.clone(), &name).await
-        };
-
-        let error = apply("DEF QL(A)\nDEF QL(B) MAXDEPHT(1)").await.unwrap_err();
-        assert!(error.cause().contains("s.mqsc:2:11: unknown"), "{error}");
-        let error = apply("\nALTER QL(A)").await.unwrap_err();
-        assert!(
-            error.cause().contains("s.mqsc:2:10: queue A is not"),
-            "{error}"
-        );
-
-        apply("DEF QL(A) MAXDEPTH(11)").await.unwrap();
-        apply("DEF QL(A) MAXDEPTH(22)\nEND\nnot MQSC")
-            .await
-            .unwrap();
-        let dumped = ferrymq_mqsc::dump(channel.clone()).await.unwrap();
-        assert!(dumped.contains("MAXDEPTH(11)"), "{dumped}");
-        queue_manager.serve(async {}).await.unwrap();
-    }
 }

@@ -1,10 +1,10 @@
 use std::{process::ExitCode, time::Duration};
 
+use ferrymq_operations::link;
 use ferrymq_proto::{Destination, Error, v1};
 use serde_json::{Value, json};
 
 use crate::{
-    link,
     output::{self, plain},
     seconds,
     target::{self, Target},
@@ -85,7 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
             plain(&hop.queue_manager),
             error.cause()
         );
-        return Err(output::with_cause(&error, cause));
+        return Err(error.with_cause(cause));
     }
     if let Some(last) = hops.last().filter(|_| !args.json) {
         output::print(format_args!(

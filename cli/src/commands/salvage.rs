@@ -12,7 +12,7 @@ const EXAMPLES: &str = "\
 The damaged files are kept, so it needs room for a second copy of the messages. A store that is
 whole is left alone.
 
-Example:
+Examples:
   ferry check QM1 || ferry salvage QM1";
 
 #[derive(clap::Args)]

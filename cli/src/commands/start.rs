@@ -12,9 +12,9 @@ use ferrymq_proto::{DataRoot, Error, QueueManagerName, Reason};
 use tokio::{process::Command, time::sleep};
 
 use super::{
-    ini,
-    mqsc::{self, StartUpScript},
+    ini, mqsc,
     run::Settings,
+    start_up::{StartUpScript, script_files},
 };
 use crate::{logging::LogFormat, output, target};
 
@@ -45,7 +45,7 @@ pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitC
     if settings.ini.iter().all(|file| is_no_pipe(&file)) {
         let ini = settings.ini.as_deref().map(ini::load).transpose()?;
         let inserts = mqsc::inserts(name, ini.into_iter().flat_map(|ini| ini.inserts));
-        for file in settings.mqsc.iter().filter(is_no_pipe) {
+        for file in script_files(&settings.mqsc)?.iter().filter(is_no_pipe) {
             StartUpScript::load(file, inserts.clone()).await?;
         }
     }
@@ -82,6 +82,11 @@ pub async fn run(Args { settings }: Args, log_format: LogFormat) -> Result<ExitC
     output::print(format_args!(
         "Started queue manager {name} as process {pid}. Its log is {log}"
     ))?;
+    if settings.http.is_some() {
+        output::print(format_args!(
+            "To open its console, follow the link that `ferry console {name}` prints."
+        ))?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -92,6 +97,8 @@ fn command(settings: &Settings, log_format: LogFormat, log: File) -> io::Result<
     command.args(creation.port.map(|port| format!("--port={port}")));
     command.args(creation.bind.map(|bind| format!("--bind={bind}")));
     command.args(settings.no_services.then_some("--no-services"));
+    command.args(settings.http.map(|address| format!("--http={address}")));
+    command.args(settings.otlp.as_ref().map(|url| format!("--otlp={url}")));
     command.arg(match log_format {
         LogFormat::Text => "--log-format=text",
         LogFormat::Json => "--log-format=json",

@@ -1,6 +1,5 @@
 //! What `get` and `browse` share: printing a queue's messages.
 
-pub mod json;
 mod ledger;
 mod options;
 mod printer;
@@ -9,7 +8,7 @@ mod spool;
 
 use std::{mem, pin::pin, process::ExitCode, time::Duration};
 
-use ferrymq_client::{Connection, Consumer, Error, Id, Message, MessageExt, MessageFlags, Reason};
+use ferrymq_client::{Connection, Consumer, Error, Id, Message, MessageExt, Reason};
 use tokio::time::{Instant, timeout};
 
 pub use self::options::Options;
@@ -283,7 +282,7 @@ impl Reader {
             count => format!("up to {count} more printed after them may be delivered again"),
         };
         let cause = format!("{}. Printed and removed: {removed}; {rest}", error.cause());
-        output::with_cause(&error, cause)
+        error.with_cause(cause)
     }
 }
 
@@ -312,6 +311,5 @@ fn interrupted() -> Error {
 }
 
 fn ends_group(piece: &Message) -> bool {
-    let has = |flag| piece.descriptor.flags.intersects(flag);
-    !piece.has_more_segments() && (!has(MessageFlags::IN_GROUP) || has(MessageFlags::LAST_IN_GROUP))
+    piece.descriptor.flags.ends_group()
 }

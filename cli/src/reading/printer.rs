@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use ferrymq_client::{Error, Message};
+use ferrymq_operations::message::describe;
 use indicatif::ProgressBar;
 
-use super::{json, spool::Spool};
+use super::spool::Spool;
 use crate::{output::MessageSink, progress};
 
 const WRITE_BYTES: usize = 1 << 20;
@@ -53,7 +54,7 @@ impl Printer {
         if !self.json {
             self.output.write(&piece.body).await?;
         } else if last && self.spool.is_none() {
-            let object = json::describe(piece).to_string();
+            let object = describe(piece).to_string();
             self.output.write(object.as_bytes()).await?;
         } else {
             let spool = self

@@ -62,7 +62,7 @@ impl Reader {
             };
             let Ok(dialled) = timeout(time_left, dial).await else {
                 let cause = format!("{cause}, and it did not serve again within {limit:?}");
-                return Err(output::with_cause(lost, cause));
+                return Err(lost.with_cause(cause));
             };
             time_left = time_left.saturating_sub(started.elapsed());
             pause = LONGEST_PAUSE.min(pause * 2);

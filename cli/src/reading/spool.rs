@@ -5,9 +5,10 @@ use std::io::{self, Read, Seek, Write};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ferrymq_client::{Descriptor, Error, Message, MessageFlags, Reason};
+use ferrymq_operations::message::describe;
 use tempfile::SpooledTempFile;
 
-use super::{json, printer::Output};
+use super::printer::Output;
 
 const MEMORY_BYTES: usize = 16 << 20;
 /// A multiple of 3, so that the chunks' base64 joins up.
@@ -65,7 +66,7 @@ impl Spool {
             };
             output.write(encoded.as_bytes()).await?;
         }
-        let mut rest = json::describe(&self.head);
+        let mut rest = describe(&self.head);
         rest["length"] = self.length.into();
         rest.as_object_mut().map(|it| it.shift_remove("body"));
         let rest = rest.to_string().replacen('{', "\",", 1);

@@ -1,11 +1,12 @@
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
 };
 
 use ferrymq_integration_tests::{QueueManager, Root, binary, run};
+pub use ferrymq_integration_tests::{checkout, python_home};
 
 pub const PASSWORD: &str = "password";
 
@@ -27,27 +28,8 @@ pub static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
     prefix
 });
 
-pub fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
 pub fn program(name: &str) -> PathBuf {
     checkout("integration-tests/tests/mqi/programs").join(name)
-}
-
-/// Where `scripts/setup clients` puts Python's packages.
-pub fn python_home() -> PathBuf {
-    let cache = env::var_os("XDG_CACHE_HOME")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    let home = cache
-        .unwrap_or_else(|| env::home_dir().unwrap().join(".cache"))
-        .join("ferrymq/python");
-    assert!(
-        home.join("sources/fetched").exists(),
-        "run `scripts/setup clients`, as `make test` does"
-    );
-    home
 }
 
 /// QM1, with the administrator `admin` and the user `app`, who may use the queues APP.*.

@@ -1,12 +1,17 @@
 //! A sender and its receiver, each on a host of its own.
 
-use std::{env, fmt::Debug, io::{self, Write}, ops::Deref, thread};
+use std::{
+    env,
+    fmt::Debug,
+    io::{self, Write},
+    ops::Deref,
+    thread,
+};
 
 use ferrymq_integration_tests::{QueueManager, Root, block_on, host::Host, wait_for, wait_until};
 use ferrymq_proto::v1::{
     ChannelStatus, LinkStatus, ListChannelStatusRequest, Transport, admin_client::AdminClient,
 };
-
 
 /// B's listener, at its host's two IPv4 addresses.
 pub const MAIN_ADDRESS: &str = "192.0.2.2(1414)";

@@ -6,7 +6,10 @@ use prost::{
     encoding::{self, DecodeContext, WireType},
 };
 
-use super::{BODY, DESCRIPTOR, Length, Output, TRANSIT, descriptor::read_usual, take_bytes, write_descriptor, write_descriptor_field};
+use super::{
+    BODY, DESCRIPTOR, Length, Output, TRANSIT, descriptor::read_usual, take_bytes,
+    write_descriptor, write_descriptor_field,
+};
 use crate::{Error, Message, message::SHARED_BODY_BYTES, v1};
 
 /// A `ferrymq.v1.Message` in a put, a get or a delivery, where the generated code has this type instead.
@@ -34,7 +37,9 @@ impl Carried {
     /// A put's transit is ignored, whatever it holds.
     pub fn without_transit(mut self) -> Self {
         match &mut self.0 {
-            Form::Checked(message) if message.transit.is_some() => Arc::make_mut(message).transit = None,
+            Form::Checked(message) if message.transit.is_some() => {
+                Arc::make_mut(message).transit = None
+            }
             Form::Unchecked(wire) => wire.transit = None,
             _ => {}
         }

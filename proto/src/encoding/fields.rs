@@ -58,6 +58,8 @@ pub enum Field<'a> {
     Number(u64),
     Bytes(&'a [u8]),
     Fixed32(u32),
+    /// None is read yet.
+    Fixed64,
 }
 
 impl Output for Length {
@@ -107,7 +109,10 @@ pub fn with_length(output: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
         length => {
             let mut prefix = [0; 10];
             encode_varint(length as u64, &mut prefix.as_mut_slice());
-            output.splice(start - 1..start, prefix.into_iter().take(encoded_len_varint(length as u64)));
+            output.splice(
+                start - 1..start,
+                prefix.into_iter().take(encoded_len_varint(length as u64)),
+            );
         }
     }
 }
@@ -138,7 +143,10 @@ pub fn take_field<'a>(input: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
     let field = match WireType::try_from(key & 7).ok()? {
         WireType::Varint => Field::Number(take_varint(input)?),
         WireType::LengthDelimited => Field::Bytes(take_bytes(input)?),
-        WireType::ThirtyTwoBit => Field::Fixed32(u32::from_le_bytes(input.split_off(..4)?.try_into().ok()?)),
+        WireType::ThirtyTwoBit => {
+            Field::Fixed32(u32::from_le_bytes(input.split_off(..4)?.try_into().ok()?))
+        }
+        WireType::SixtyFourBit => input.split_off(..8).map(|_| Field::Fixed64)?,
         _ => return None,
     };
     Some((key >> 3, field))

@@ -1,6 +1,6 @@
 //! Messages in their protobuf form, without the generated structs in between.
 //!
-//! Going through those costs a dozen allocations and copies each time, which was a third of a queue manager's work.
+//! Going through those costs a dozen allocations and copies each time.
 //! Anything unusual is still read by them, so errors and meanings are theirs.
 
 mod carried;
@@ -69,7 +69,8 @@ impl Heads {
 
     pub fn encode_transit(&mut self, transit: &Arc<Transit>) -> &[u8] {
         if self.transit.as_ref() != Some(transit) {
-            (self.transit, self.encoded) = (Some(transit.clone()), transit.to_wire().encode_to_vec());
+            (self.transit, self.encoded) =
+                (Some(transit.clone()), transit.to_wire().encode_to_vec());
         }
         &self.encoded
     }

@@ -21,6 +21,7 @@ use crate::{
     journal::AT_ONCE,
     placing::{Disposal, Undeliverable},
     queue::{Found, Queue, Scope, Search, Selection},
+    spans::Step,
     state::State,
 };
 
@@ -188,7 +189,7 @@ impl Outbound {
                 undeliverable.note(&cause);
                 continue;
             }
-            queue.usage.last_get = Some(now);
+            queue.hand_out(place, Step::Send, now);
             if sequenced {
                 queue.hide(place);
                 claim.push(place);

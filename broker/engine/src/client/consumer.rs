@@ -16,6 +16,7 @@ use crate::{
     journal::AT_ONCE,
     placing::Work,
     queue::{Scope, Search, Selection},
+    spans::Step,
     state::State,
 };
 
@@ -280,7 +281,7 @@ impl Reader {
             self.cursor.move_to(&picked, &consumer.selection, next);
         } else {
             let reports = picked.reports(state, self.queue);
-            state.queues[self.queue].usage.last_get = Some(state.now.wall);
+            state.queues[self.queue].hand_out(picked.first, Step::Get, state.now.wall);
             picked
                 .places()
                 .for_each(|place| state.queues.reserve(self.queue, place));

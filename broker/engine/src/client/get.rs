@@ -18,6 +18,7 @@ use super::{
 use crate::{
     journal::AT_ONCE,
     queue::{GroupPosition, Scope, Search, Selection},
+    spans::Step,
     state::State,
     timers::Timer,
 };
@@ -375,7 +376,7 @@ impl Reader {
         self.saved_context = self
             .saves_context
             .then(|| (descriptor.identity.clone(), descriptor.origin.clone()));
-        state.queues[queue].usage.last_get = Some(state.now.wall);
+        state.queues[queue].hand_out(picked.first, Step::Get, state.now.wall);
         if manner.syncpoint {
             client
                 .unit

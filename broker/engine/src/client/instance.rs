@@ -89,7 +89,10 @@ impl Instance {
         let Some(v1::request::Verb::Put(put)) = &request.verb else {
             return Ok(());
         };
-        let length = put.message.as_ref().map_or(0, |message| message.body_length()) as u64;
+        let length = put
+            .message
+            .as_ref()
+            .map_or(0, |message| message.body_length()) as u64;
         self.bytes_received += length;
         let Some(limit) = self.message_limit().filter(|it| length > u64::from(*it)) else {
             return Ok(());

@@ -45,8 +45,6 @@ use crate::{
 /// Deliveries pause while this much has not left for the client, so a slow reader slows only itself.
 const MAX_UNFLUSHED_BYTES: usize = 8 << 20;
 
-const APPLICATION_NAME_CHARS: usize = 28;
-
 pub struct Connection {
     client: Client,
     handles: BTreeMap<u32, Handle>,
@@ -280,7 +278,7 @@ impl Connection {
         hello.application = hello
             .application
             .chars()
-            .take(APPLICATION_NAME_CHARS)
+            .take(ferrymq_proto::MAX_APPL_NAME)
             .collect();
         let caller = &mut self.client.caller;
         if !hello.channel.is_empty() {

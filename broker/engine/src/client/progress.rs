@@ -100,9 +100,7 @@ impl Progress {
 impl Midway {
     pub fn after(descriptor: &Descriptor, length: usize, manner: Manner) -> Option<Self> {
         let (flags, at) = (descriptor.flags, GroupPosition::of(descriptor));
-        let next = if flags.intersects(MessageFlags::SEGMENT)
-            && !flags.intersects(MessageFlags::LAST_SEGMENT)
-        {
+        let next = if !flags.ends_message() {
             GroupPosition {
                 offset: at.offset.saturating_add(span(descriptor, length).max(1)),
                 ..at

@@ -251,7 +251,9 @@ fn put_one(
     work: &mut Work,
 ) -> Result<Sent, Error> {
     let Checked {
-        put, message: mut shared, ..
+        put,
+        message: mut shared,
+        ..
     } = checked;
     if !put.overrides.is_empty() {
         return Err(Error::new(
@@ -270,9 +272,7 @@ fn put_one(
     binding.aim(state, message, message.descriptor.group_id)?;
     let sent = Sent::of(&message.descriptor, binding.transit.is_some());
     message.transit = binding.transit.clone();
-    state
-        .place(&binding.route, shared, work)
-        .map(|()| sent)
+    state.place(&binding.route, shared, work).map(|()| sent)
 }
 
 /// Returns the first copy's values, and a warning if some destinations failed.

@@ -42,7 +42,7 @@ impl Piece {
         splits: bool,
     ) -> Option<Self> {
         let has = |flag| descriptor.flags.intersects(flag);
-        let ends_message = !has(MessageFlags::SEGMENT) || has(MessageFlags::LAST_SEGMENT);
+        let ends_message = descriptor.flags.ends_message();
         let (sequence, is_last) = if bind == Bind::Group && has(MessageFlags::IN_GROUP) {
             (None, ends_message && has(MessageFlags::LAST_IN_GROUP))
         } else if has(MessageFlags::SEGMENT) || splits {

@@ -270,10 +270,7 @@ fn moves_with_group(message: &Message, target: &Target) -> bool {
 }
 
 fn is_piece(message: &Message) -> bool {
-    message
-        .descriptor
-        .flags
-        .intersects(MessageFlags::SEGMENT | MessageFlags::IN_GROUP)
+    message.descriptor.flags.is_grouped()
 }
 
 fn goes_by(affinity: &Affinity, channel: &ChannelName) -> bool {

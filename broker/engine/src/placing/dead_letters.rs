@@ -122,14 +122,13 @@ impl State {
     }
 
     pub fn own_origin(&self) -> Origin {
-        const NAME_CHARS: usize = 28;
         Origin::new(
             Origin::QUEUE_MANAGER,
             self.identity
                 .name
                 .as_str()
                 .chars()
-                .take(NAME_CHARS)
+                .take(ferrymq_proto::MAX_APPL_NAME)
                 .collect(),
             self.now.wall,
         )

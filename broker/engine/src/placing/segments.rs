@@ -60,8 +60,7 @@ pub(super) fn fit(message: &Message, limit: usize) -> Option<Fit> {
 /// The message may itself be a segment. Its properties go with the first piece.
 pub(super) fn split(message: &Message, size: usize) -> impl Iterator<Item = Message> {
     let flags = message.descriptor.flags;
-    let ends_message =
-        !flags.intersects(MessageFlags::SEGMENT) || flags.intersects(MessageFlags::LAST_SEGMENT);
+    let ends_message = flags.ends_message();
     let mut template = message.clone();
     let mut properties = std::mem::take(&mut template.descriptor.properties);
     template.descriptor.flags =

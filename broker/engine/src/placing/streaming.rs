@@ -33,9 +33,7 @@ impl State {
                     stream.queue,
                     error.cause()
                 );
-                Err(Error::new(error.reason(), cause)
-                    .with_object(error.object())
-                    .with_remedy(error.remedy().to_owned()))
+                Err(error.with_cause(cause))
             }
             Err(_) => Ok(None),
         }

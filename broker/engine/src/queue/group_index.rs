@@ -331,14 +331,11 @@ impl Piece {
     }
 
     fn ends_message(self) -> bool {
-        !self.is_segment() || self.flags.intersects(MessageFlags::LAST_SEGMENT)
+        self.flags.ends_message()
     }
 
-    /// A segmented message outside any group counts as a group of one.
     fn ends_group(self) -> bool {
-        let last = !self.flags.intersects(MessageFlags::IN_GROUP)
-            || self.flags.intersects(MessageFlags::LAST_IN_GROUP);
-        last && self.ends_message()
+        self.flags.ends_group()
     }
 
     fn units_ended(self, position: GroupPosition) -> impl Iterator<Item = Unit> {

@@ -18,6 +18,7 @@ use crate::{
     SessionId,
     depth_events::DepthWatch,
     journal::{AT_ONCE, Journal},
+    spans::{self, Step},
     triggers::Trigger,
 };
 
@@ -58,7 +59,8 @@ pub struct Usage {
     pub open_claims: u64,
     /// The messages in those claims.
     pub in_doubt: u64,
-    /// How many messages have left it for good since the start.
+    /// How many messages have been put on it, and have left it for good, since the start.
+    pub added: u64,
     pub removed: u64,
     pub last_put: Option<Timestamp>,
     pub last_get: Option<Timestamp>,
@@ -68,7 +70,7 @@ pub struct Usage {
 #[derive(Default)]
 struct Statistics {
     since: Timestamp,
-    added: u64,
+    added_before: u64,
     removed_before: u64,
     highest_depth: u64,
 }
@@ -123,13 +125,13 @@ impl Queue {
     pub fn reset_statistics(&mut self, now: Timestamp) -> v1::ResetQueueStatisticsResponse {
         let fresh = Statistics {
             since: now,
-            added: 0,
+            added_before: self.usage.added,
             removed_before: self.usage.removed,
             highest_depth: self.depth(),
         };
         let old = std::mem::replace(&mut self.statistics, fresh);
         v1::ResetQueueStatisticsResponse {
-            added: old.added,
+            added: self.usage.added - old.added_before,
             removed: self.usage.removed - old.removed_before,
             highest_depth: old.highest_depth.max(self.depth()),
             period_ms: now.since(old.since).as_millis() as u64,
@@ -205,6 +207,14 @@ impl Queue {
         message
     }
 
+    /// Notes that a message that a search has just found is being got or sent.
+    pub fn hand_out(&mut self, place: Place, step: Step, now: Timestamp) {
+        self.usage.last_get = Some(now);
+        if let Some(entry) = self.pages.entry(place) {
+            spans::record(step, &self.name, entry, now);
+        }
+    }
+
     /// The priority that a message is queued at.
     pub fn priority_of(&self, message: &Message) -> u32 {
         message
@@ -243,7 +253,8 @@ impl Queue {
             .pages
             .append(lane_of(self.priority_of(&entry.message)), entry);
         self.usage.last_put = Some(entry.arrived);
-        self.statistics.added += 1;
+        self.usage.added += 1;
+        spans::record(Step::Put, &self.name, entry, entry.arrived);
         self.statistics.highest_depth = self.statistics.highest_depth.max(self.depth());
         self.expiry.note(entry.expires());
         self.index(place, entry);

@@ -1,51 +1,18 @@
 //! From what a client or a partner has proved to the user whose rights it gets.
 
-use std::{net::IpAddr, sync::Arc};
+use std::net::IpAddr;
 
 use ferrymq_objects::{ChannelGuard, Definition, Kind, LoginPolicy, PasswordNeed, excerpt};
 use ferrymq_proto::{
     Certificate, ChannelName, DistinguishedName, Error, Reason,
     link::Peer,
     log_ids,
-    v1::{ChannelRule, ChannelRuleType, ObjectType, PasswordCheck},
+    v1::{ChannelRule, ObjectType, PasswordCheck},
 };
-use ferrymq_security::{
-    Call, PRIVILEGED_USERS, Principal, Rights, Standing, Verdict, entries_blocking, names_a_host,
-    quoted, rule_command,
-};
+use ferrymq_security::{Call, Principal, Rights, Standing, quoted, rule_command};
 
-use super::Entrant;
+use super::{Caller, Entrant, LoginAttempt, channel_rules::lasting};
 use crate::state::State;
-
-/// For a network client that names no channel.
-const DEFAULT_CHANNEL: &str = "SYSTEM.DEF.SVRCONN";
-
-/// Who is at the other end of a connection, as the transport proved it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Caller {
-    /// The owner's name, or the one in its certificate. It may be empty.
-    pub user: String,
-    /// `None` on the local socket.
-    pub address: Option<IpAddr>,
-    /// 0 over the network.
-    pub process_id: u32,
-    /// It is the data root's owner, or holds its administrator's key.
-    pub is_owner: bool,
-    /// A trusted CA signed it.
-    pub certificate: Option<Arc<Certificate>>,
-    pub login: Option<LoginAttempt>,
-    /// The SVRCONN that its calls name.
-    pub channel: Option<ChannelName>,
-    /// It is a part of the queue manager, which acts with these rights.
-    pub acts_as: Option<Principal>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LoginAttempt {
-    pub user: String,
-    /// The password was right.
-    pub proven: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -54,54 +21,7 @@ pub enum Purpose {
 }
 
 /// The detail is for the log, with its id. The caller is told the last part.
-struct Refusal(&'static str, Error, &'static str);
-
-impl Caller {
-    pub fn owner(user: impl Into<String>, address: Option<IpAddr>) -> Self {
-        Self {
-            user: user.into(),
-            address,
-            is_owner: true,
-            ..Self::default()
-        }
-    }
-
-    pub fn internal(principal: Principal) -> Self {
-        Self {
-            acts_as: Some(principal.clone()),
-            ..Self::owner(principal.name(), None)
-        }
-    }
-
-    /// `None` for a local client that names none.
-    pub fn channel_in_use(&self) -> Option<ChannelName> {
-        let default = || {
-            DEFAULT_CHANNEL
-                .parse()
-                .ok()
-                .filter(|_| self.address.is_some())
-        };
-        self.channel.clone().or_else(default)
-    }
-
-    pub fn has_proof(&self) -> bool {
-        self.is_owner || self.certificate.is_some() || self.proven_user().is_some()
-    }
-
-    /// The one whose password it gave.
-    pub fn proven_user(&self) -> Option<&str> {
-        self.login
-            .as_ref()
-            .filter(|login| login.proven)
-            .map(|login| login.user.as_str())
-    }
-
-    /// What it has shown itself to be, whatever user it is then given.
-    pub fn proven_name(&self) -> Option<&str> {
-        self.proven_user()
-            .or(Some(self.user.as_str()).filter(|name| !name.is_empty()))
-    }
-}
+pub(super) struct Refusal(pub &'static str, pub Error, pub &'static str);
 
 impl State {
     pub fn admit_client(&mut self, caller: &Caller, purpose: Purpose) -> Result<Principal, Error> {
@@ -298,73 +218,6 @@ impl State {
         self.check_not_blocked(channel, &principal, is_privileged)?;
         Ok(principal)
     }
-
-    /// Returns the mapping that applies, which is blank if none does.
-    fn apply_mappings(&mut self, call: &Call<'_>) -> Result<ChannelRule, Refusal> {
-        if !self.definitions.queue_manager().checks_channel_rules {
-            return Ok(ChannelRule::default());
-        }
-        let verdict = self.security.rules.judge(call);
-        let mapping = verdict.rule.cloned().unwrap_or_default();
-        let [warning, refusal] = explain(&verdict, |rule| remedy_for(rule, call));
-        self.enforce(warning, refusal).map(|()| mapping)
-    }
-
-    fn check_not_blocked(
-        &mut self,
-        channel: &ChannelName,
-        principal: &Principal,
-        is_privileged: bool,
-    ) -> Result<(), Refusal> {
-        if !self.definitions.queue_manager().checks_channel_rules {
-            return Ok(());
-        }
-        let verdict = self.judge_user(channel.as_str(), principal, is_privileged);
-        let [warning, refusal] = explain(&verdict, |rule| {
-            let as_a_class = is_privileged && rule.blocked.iter().any(|it| it == PRIVILEGED_USERS);
-            let mut blocked = rule.blocked.clone();
-            blocked.retain(|it| it != principal.name() && !(as_a_class && it == PRIVILEGED_USERS));
-            // With no list of its own, the channel would have a wider profile's.
-            blocked.extend(blocked.is_empty().then(|| "nobody".to_owned()));
-            let list = rule_command(&ChannelRule {
-                profile: channel.to_string(),
-                blocked,
-                ..rule.clone()
-            });
-            let others = if as_a_class {
-                " and every other administrator"
-            } else {
-                ""
-            };
-            format!("To let {principal}{others} in, run {list} ACTION(REPLACE).")
-        });
-        self.enforce(warning, refusal)
-    }
-
-    /// `*MQADMIN` spares the administrator's certificate on the channel that `--url` uses by default.
-    pub fn judge_user(
-        &self,
-        channel: &str,
-        principal: &Principal,
-        is_privileged: bool,
-    ) -> Verdict<'_> {
-        let is_spared = principal.standing() == Standing::Owner && channel == DEFAULT_CHANNEL;
-        let rules = &self.security.rules;
-        rules.judge_user(channel, principal.name(), is_privileged && !is_spared)
-    }
-
-    fn enforce(&mut self, warning: Option<Error>, refusal: Option<Error>) -> Result<(), Refusal> {
-        if let Some(warning) = warning {
-            self.log_refusal(log_ids::CHANNEL_WOULD_BE_BLOCKED, &warning);
-        }
-        refusal.map_or(Ok(()), |detail| {
-            Err(Refusal(
-                log_ids::CHANNEL_BLOCKED,
-                detail,
-                "a CHLAUTH rule blocks it",
-            ))
-        })
-    }
 }
 
 /// The owner owns the files, so a password here serves to act as a user with fewer rights.
@@ -451,65 +304,10 @@ fn check_certificate(
     }
 }
 
-/// As a pattern that a renewed certificate matches too.
-fn lasting(name: &DistinguishedName) -> String {
-    let mut name = name.clone();
-    name.0.retain(|(kind, _)| kind != "SERIALNUMBER");
-    quoted(&name.to_string())
-}
-
 fn unproven(cause: &str, remedy: String, told: &'static str) -> Refusal {
     Refusal(
         log_ids::LOGIN_REFUSED,
         Error::new(Reason::NOT_AUTHORIZED, cause).with_remedy(remedy),
         told,
-    )
-}
-
-/// The verdict's warning and its refusal.
-fn explain(verdict: &Verdict<'_>, remedy: impl Fn(&ChannelRule) -> String) -> [Option<Error>; 2] {
-    let error = |rule: &ChannelRule, verb: &str| {
-        Error::new(
-            Reason::NOT_AUTHORIZED,
-            format!("{verb} {}", rule_command(rule)),
-        )
-        .with_remedy(remedy(rule))
-    };
-    [
-        verdict
-            .warning
-            .map(|rule| error(rule, "a caller would be blocked by")),
-        verdict
-            .refusal()
-            .map(|rule| error(rule, "it is blocked by")),
-    ]
-}
-
-/// A rule that is more specific than `rule`, or takes its place.
-fn remedy_for(rule: &ChannelRule, call: &Call<'_>) -> String {
-    let (channel, address) = (call.channel, call.address);
-    if names_a_host(rule) {
-        return "Callers' host names are not looked up, so that rule refuses all whom it might mean. Give it IP addresses.".to_owned();
-    }
-    let selector = match (rule.r#type(), call.user, call.queue_manager) {
-        (ChannelRuleType::Blockaddr, ..) => {
-            let entries =
-                Vec::from_iter(entries_blocking(rule, address).iter().map(|it| quoted(it)))
-                    .join(",");
-            return format!(
-                "To let in {address}, and all else that its entry covers, run SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST({entries}) ACTION(REMOVE)."
-            );
-        }
-        (ChannelRuleType::Sslpeermap, ..) => format!(
-            "SSLPEERMAP) SSLPEER({}) SSLCERTI({})",
-            lasting(call.subject),
-            lasting(call.issuer)
-        ),
-        (_, Some(user), _) => format!("USERMAP) CLNTUSER({}) ADDRESS('{address}')", quoted(user)),
-        (_, _, Some(partner)) => format!("QMGRMAP) QMNAME('{partner}') ADDRESS('{address}')"),
-        _ => format!("ADDRESSMAP) ADDRESS('{address}')"),
-    };
-    format!(
-        "To let it in, run SET CHLAUTH('{channel}') TYPE({selector} USERSRC(CHANNEL) ACTION(REPLACE)."
     )
 }

@@ -4,6 +4,8 @@
 //! would grant what it asked for.
 
 mod authority;
+mod caller;
+mod channel_rules;
 mod login;
 
 use std::time::Duration;
@@ -15,7 +17,8 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     authority::Entrant,
-    login::{Caller, LoginAttempt, Purpose},
+    caller::{Caller, LoginAttempt},
+    login::Purpose,
 };
 use crate::state::State;
 

@@ -271,11 +271,14 @@ fn put(dice: &mut Dice, handle: u32) -> v1::Put {
     v1::Put {
         handle,
         on_behalf_of: String::new(),
-        message: dice.percent(99).then(|| v1::Message {
-            descriptor: Some(descriptor),
-            body,
-            transit: dice.percent(2).then(Default::default),
-        }.into()),
+        message: dice.percent(99).then(|| {
+            v1::Message {
+                descriptor: Some(descriptor),
+                body,
+                transit: dice.percent(2).then(Default::default),
+            }
+            .into()
+        }),
         syncpoint: dice.percent(40),
         once: dice.percent(12).then(|| Box::new(open(dice))),
         logical_order: dice.percent(25),

@@ -285,11 +285,14 @@ impl Generator {
             .chain((b'a'..=b'z').cycle())
             .take(length)
             .collect();
-        put.message = Some(v1::Message {
-            descriptor: Some(descriptor),
-            body: body.into(),
-            transit: None,
-        }.into());
+        put.message = Some(
+            v1::Message {
+                descriptor: Some(descriptor),
+                body: body.into(),
+                transit: None,
+            }
+            .into(),
+        );
         Verb::Put(put)
     }
 

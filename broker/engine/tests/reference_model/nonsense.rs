@@ -294,7 +294,11 @@ impl Run {
             })) = &mut request.verb
             {
                 let body = format!("{} bytes", message.body_length()).into();
-                *message = v1::Message { body, ..message.to_wire() }.into();
+                *message = v1::Message {
+                    body,
+                    ..message.to_wire()
+                }
+                .into();
             }
             self.log(format!("{session:?} {request:?}"));
         }

@@ -105,10 +105,7 @@ fn state(member: &v1::ClusterMember) -> String {
         .status
         .as_ref()
         .map_or(v1::ChannelState::Inactive, |it| it.state());
-    state
-        .as_str_name()
-        .trim_start_matches("CHANNEL_STATE_")
-        .to_owned()
+    state.keyword().to_owned()
 }
 
 fn default_bind(queue: &v1::ClusterQueue) -> String {

@@ -78,7 +78,7 @@ pub(super) const CHANNEL: &[StatusField<v1::ChannelStatus>] = &[
     field("SAVED", Always, Echo, "The command lists INACTIVE channels too."),
     field("SECPROT", OnRequest, Note(|s| s.link.as_ref().map(|_| "TLSV13".into())), "TLSV13, on either transport."),
     field("SHORTRTS", OnRequest, Count(|s| s.short_retries_left.map(u64::from)), "What is left of SHORTRTY, on a sender that dials."),
-    field("STATUS", Always, Text(|s| s.state().as_str_name().replace("CHANNEL_STATE_", "")), "INACTIVE, STARTING, BINDING, REQUESTING, RUNNING, PAUSED, RETRYING, STOPPING or STOPPED."),
+    field("STATUS", Always, Text(|s| s.state().keyword().into()), "INACTIVE, STARTING, BINDING, REQUESTING, RUNNING, PAUSED, RETRYING, STOPPING or STOPPED."),
     field("STOPREQ", OnRequest, Text(|s| yes_or_no(s.state() == v1::ChannelState::Stopping)), "YES while it is STOPPING."),
     field("SUBSTATE", OnRequest, Text(|s| substate(s).into()), "NETCONNECT while BINDING. While RUNNING, MQGET at a sender with nothing in doubt, or else RECEIVE."),
     field("TRANSPORT", Always, Note(|s| Some(s.link.as_ref()?.transport().keyword().into())), "QUIC, or TCP for TLS on TCP."),

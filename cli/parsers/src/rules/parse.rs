@@ -112,7 +112,7 @@ fn rule(items: &[Item]) -> Result<Rule, Fault> {
         let cause = format!("{} is only for ACTION(FWD)", item.keyword);
         return Err(item.at.fault(cause, "Remove it, or change the action."));
     }
-    // Whoever may connect may put on every queue, so the two choices cannot differ in effect.
+    // With either, both the handler's user and the original putter must be allowed.
     if let Some(item) = find(items, "PUTAUT") {
         item.choice(&["DEF", "CTX"], "DEF or CTX")?;
     }

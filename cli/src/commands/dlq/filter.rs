@@ -1,6 +1,7 @@
 use ferrymq_client::{Destination, Id, Message, Reason};
+use ferrymq_operations::letters::destination_of;
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct Filter {
     /// Only those with this reason, such as 2053 or Q_FULL
     #[arg(long, value_name = "CODE", value_parser = reason)]
@@ -17,7 +18,7 @@ impl Filter {
     pub fn admits(&self, message: &Message) -> bool {
         let reason = message.descriptor.dead_letter.as_ref().map(|it| it.reason);
         let was_going_to = |wanted: &Destination| {
-            super::destination_of(message).is_some_and(|actual| {
+            destination_of(message).is_some_and(|actual| {
                 actual == wanted || (wanted.queue_manager.is_none() && actual.queue == wanted.queue)
             })
         };

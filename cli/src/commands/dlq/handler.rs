@@ -11,11 +11,9 @@ use std::{
 use ferrymq_client::{Destination, Error, Id, Message, Reason, Timestamp};
 use ferrymq_parsers::rules::{Action, Table};
 
-use super::{
-    Source, destination_of,
-    filter::Filter,
-    letters::{Letters, Step},
-};
+use ferrymq_operations::letters::{Letters, Step, destination_of};
+
+use super::{Source, report::Report};
 use crate::{
     output::{self, counted},
     signals::EndSignals,
@@ -50,6 +48,7 @@ pub struct Args {
 struct Handler {
     table: Table,
     letters: Letters,
+    report: Report,
     /// The messages that were seen and are still on the queue.
     standings: HashMap<Key, Standing>,
     /// How each message that was sent on will stand if it comes back, by its key without the time.
@@ -92,9 +91,11 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
         ));
     }
     let mut signals = EndSignals::install()?;
+    let (letters, report) = args.source.open(args.dry_run).await?;
     let mut handler = Handler {
         table,
-        letters: Letters::open(&args.source, args.dry_run).await?,
+        letters,
+        report,
         standings: HashMap::new(),
         sent_on: HashMap::new(),
         pass: 0,
@@ -107,7 +108,7 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
         _ = signals.next() => Ok(()),
     };
     handler
-        .letters
+        .report
         .sum_up("Removed", "Would remove", handler.handled);
     outcome
 }
@@ -116,7 +117,7 @@ impl Handler {
     async fn serve(&mut self, once: bool) -> Result<(), Error> {
         loop {
             let started = Instant::now();
-            while let Some(message) = self.letters.next_of_pass(&Filter::default()).await? {
+            while let Some(message) = self.letters.next_of_pass(|_| true).await? {
                 self.consider(&message).await?;
             }
             self.standings.retain(|_, it| it.seen_in_pass == self.pass);
@@ -209,8 +210,8 @@ impl Handler {
                 },
             };
             let outcome = self.letters.attempt(message, &step).await?;
-            self.letters
-                .report(message, &step, &outcome, Some(rule.line))?;
+            self.report
+                .step(message, &step, &outcome, Some(rule.line))?;
             self.last_attempt = Instant::now();
             (standing.rule, standing.attempts) = (index, standing.attempts + 1);
             let rule_is_spent = standing.attempts >= rule.attempts;

@@ -1,23 +1,22 @@
 mod filter;
 mod handler;
-mod letters;
+mod report;
 
 use std::{
-    collections::HashMap,
     io::{self, IsTerminal},
     process::ExitCode,
 };
 
 use clap::ArgGroup;
-use ferrymq_client::{Destination, Error, Message, QueueName, Reason, Timestamp};
-
-use self::{
-    filter::Filter,
-    letters::{Letters, Step},
+use ferrymq_client::{Destination, Error, QueueName, Timestamp};
+use ferrymq_operations::{
+    letters::{Letters, Step, destination_of},
+    message::describe,
 };
+
+use self::{filter::Filter, report::Report};
 use crate::{
     output::{self, age, counted},
-    reading::json,
     target::Target,
 };
 
@@ -90,6 +89,19 @@ struct Source {
     json: bool,
 }
 
+impl Source {
+    async fn open(&self, read_only: bool) -> Result<(Letters, Report), Error> {
+        let letters =
+            Letters::open(self.target.connect().await?, self.queue.as_ref(), read_only).await?;
+        let report = Report {
+            queue: letters.name().clone(),
+            json: self.json,
+            read_only,
+        };
+        Ok((letters, report))
+    }
+}
+
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
     match args.verb {
         Verb::List { filter, source } => list(&source, &filter).await?,
@@ -99,7 +111,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
             filter,
             source,
         } => {
-            replay(Letters::open(&source, dry_run).await?, &filter, to).await?;
+            replay(source.open(dry_run).await?, &filter, to).await?;
         }
         Verb::Discard {
             all: _,
@@ -109,7 +121,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
             source,
         } => {
             let asks = !yes && !dry_run && io::stdin().is_terminal();
-            return discard(Letters::open(&source, dry_run).await?, &filter, asks).await;
+            return discard(source.open(dry_run).await?, &filter, asks).await;
         }
         Verb::Run(args) => handler::run(args).await?,
     }
@@ -123,12 +135,12 @@ async fn list(source: &Source, filter: &Filter) -> Result<(), Error> {
             "{id:48}  {age:>6}  {bytes:>9}  {reason:30}  {destination}"
         ))
     };
-    let mut letters = Letters::open(source, true).await?;
+    let (mut letters, _) = source.open(true).await?;
     let mut listed = 0;
-    while let Some(message) = letters.next_of_pass(filter).await? {
+    while let Some(message) = letters.next_of_pass(|it| filter.admits(it)).await? {
         listed += 1;
         if source.json {
-            output::print(json::describe(&message))?;
+            output::print(describe(&message))?;
             continue;
         }
         if listed == 1 {
@@ -156,50 +168,33 @@ async fn list(source: &Source, filter: &Filter) -> Result<(), Error> {
 }
 
 async fn replay(
-    mut letters: Letters,
+    (mut letters, report): (Letters, Report),
     filter: &Filter,
     to: Option<Destination>,
 ) -> Result<(), Error> {
-    // Once a destination refuses a message, a later one must not overtake it.
-    let mut closed: HashMap<Destination, Reason> = HashMap::new();
-    let (mut replayed, mut left, mut first_failure) = (0, 0, None);
-    while let Some(message) = letters.next_of_pass(filter).await? {
-        let destination = to.as_ref().or(destination_of(&message));
-        let step = Step::Replay(destination.cloned());
-        let outcome = match destination.and_then(|it| closed.get(it)) {
-            Some(reason) => Err(Error::new(
-                *reason,
-                "it must not overtake an earlier message",
-            )),
-            None => letters.attempt(&message, &step).await?,
-        };
-        letters.report(&message, &step, &outcome, None)?;
-        let Err(error) = outcome else {
-            replayed += 1;
-            continue;
-        };
-        left += 1;
-        if let Some(destination) = destination.filter(|_| !is_about_the_message(error.reason())) {
-            closed.insert(destination.clone(), error.reason());
-        }
-        first_failure.get_or_insert(error);
-    }
-    letters.sum_up("Replayed", "Would replay", replayed);
-    first_failure.map_or(Ok(()), |error| {
-        let (left, name) = (counted(left, "message"), letters.name());
-        let cause = format!(
-            "{left} stayed on {name}, the first because {}",
-            error.cause()
-        );
-        Err(output::with_cause(&error, cause))
-    })
+    let replaying = letters.replay(
+        |it| filter.admits(it),
+        to.as_ref(),
+        |message, step, outcome| report.step(message, step, outcome, None),
+    );
+    let replayed = replaying.await?;
+    report.sum_up("Replayed", "Would replay", replayed.count);
+    replayed.failure.map_or(Ok(()), Err)
 }
 
-async fn discard(mut letters: Letters, filter: &Filter, asks: bool) -> Result<ExitCode, Error> {
+async fn discard(
+    (mut letters, report): (Letters, Report),
+    filter: &Filter,
+    asks: bool,
+) -> Result<ExitCode, Error> {
     let mut allowed = u64::MAX;
     if asks {
         allowed = 0;
-        while letters.next_of_pass(filter).await?.is_some() {
+        while letters
+            .next_of_pass(|it| filter.admits(it))
+            .await?
+            .is_some()
+        {
             allowed += 1;
         }
         letters.release().await?;
@@ -212,32 +207,12 @@ async fn discard(mut letters: Letters, filter: &Filter, asks: bool) -> Result<Ex
     }
     let mut discarded = 0;
     while discarded < allowed
-        && let Some(message) = letters.next_of_pass(filter).await?
+        && let Some(message) = letters.next_of_pass(|it| filter.admits(it)).await?
     {
         let outcome = letters.attempt(&message, &Step::Discard).await?;
-        letters.report(&message, &Step::Discard, &outcome, None)?;
+        report.step(&message, &Step::Discard, &outcome, None)?;
         discarded += u64::from(outcome.is_ok());
     }
-    letters.sum_up("Discarded", "Would discard", discarded);
+    report.sum_up("Discarded", "Would discard", discarded);
     Ok(ExitCode::SUCCESS)
-}
-
-fn destination_of(message: &Message) -> Option<&Destination> {
-    message
-        .descriptor
-        .dead_letter
-        .as_ref()?
-        .destination
-        .as_ref()
-}
-
-/// Waiting would not help such a message, so it need not hold up those behind it.
-fn is_about_the_message(reason: Reason) -> bool {
-    matches!(
-        reason,
-        Reason::MSG_TOO_BIG_FOR_Q
-            | Reason::MSG_TOO_BIG_FOR_Q_MGR
-            | Reason::PERSISTENT_NOT_ALLOWED
-            | Reason::NO_MSG_UNDER_CURSOR
-    )
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 use ferrymq_client::{
     Descriptor, Destination, Id, Message, Property, PropertyValue, ReportData, Reports,
 };
+use ferrymq_proto::MAX_FORMAT;
 
 use crate::seconds;
-
-const FORMAT_CHARS: usize = 8;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Descriptor")]
@@ -63,8 +62,8 @@ impl Fields {
 }
 
 fn format(text: &str) -> Result<String, String> {
-    let fits = text.chars().count() <= FORMAT_CHARS;
-    let advice = || format!("give up to {FORMAT_CHARS} characters, such as MQSTR");
+    let fits = text.chars().count() <= MAX_FORMAT;
+    let advice = || format!("give up to {MAX_FORMAT} characters, such as MQSTR");
     fits.then(|| text.to_owned()).ok_or_else(advice)
 }
 

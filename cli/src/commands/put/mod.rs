@@ -130,8 +130,7 @@ impl Args {
             true => file.put_segments(to, message).await,
             false => file.put_whole(to, message).await,
         };
-        let add =
-            |error: Error, more| output::with_cause(&error, format!("{}. {more}", error.cause()));
+        let add = |error: Error, more| error.with_cause(format!("{}. {more}", error.cause()));
         staged.map_err(|error| add(error, "Nothing was put"))?;
         let Err(error) = connection.commit().await else {
             return Ok(());

@@ -17,7 +17,7 @@ use super::{
     lines::Lines,
 };
 use crate::{
-    output::{self, MessageSink, counted},
+    output::{MessageSink, counted},
     signals::EndSignals,
 };
 
@@ -252,7 +252,7 @@ impl Pipeline<'_> {
             None => "no other line was put".to_owned(),
         };
         let account = self.account(durable, &rest, broke_off);
-        output::with_cause(&error, format!("{}. {account}", error.cause()))
+        error.with_cause(format!("{}. {account}", error.cause()))
     }
 
     fn account(&self, durable: u64, rest: &str, broke_off: bool) -> String {

@@ -1,10 +1,9 @@
 //! Messages that wait for someone: dead letters, incomplete groups and queues not yet triggered.
 
 use ferrymq_proto::v1;
-use serde_json::{Value, json};
 
 use super::section;
-use crate::output::{age, counted, plain, time_json};
+use crate::output::{age, counted, plain};
 
 pub fn dead_letters(queue_manager: &str, queue: &v1::QueueStatus) -> Option<String> {
     (queue.depth > 0).then(|| {
@@ -48,22 +47,4 @@ pub fn triggers(queues: &[v1::QueueStatus]) -> Option<String> {
         );
     }
     Some(text)
-}
-
-pub fn group_json(group: &v1::IncompleteGroup) -> Value {
-    json!({
-        "group_id": hex::encode(&group.group_id),
-        "messages": group.messages,
-        "age_ms": group.age_ms,
-    })
-}
-
-pub fn trigger_json(trigger: &v1::TriggerStatus) -> Value {
-    json!({
-        "blocked": trigger.blocked,
-        "explanation": trigger.explanation,
-        "fired": trigger.fired,
-        "last_time": trigger.last_time_us.map(time_json),
-        "last_failure": Some(&trigger.last_failure).filter(|it| !it.is_empty()),
-    })
 }

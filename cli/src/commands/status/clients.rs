@@ -2,16 +2,13 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use ferrymq_operations::status::is_client;
 use ferrymq_proto::v1;
 
 use super::section;
 use crate::output::plain;
 
 const CLIENTS_LISTED: usize = 10;
-
-pub fn is_client(channel: &v1::ChannelStatus) -> bool {
-    channel.channel_type == "SVRCONN" && channel.start_time_us.is_some()
-}
 
 /// Those with the most connections come first.
 pub fn summary(channels: &[v1::ChannelStatus]) -> Option<String> {

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use self::launch::Program;
-use crate::{output, signals::EndSignals, target::Target};
+use crate::{signals::EndSignals, target::Target};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(100);
 const LONGEST_REDIAL: Duration = Duration::from_secs(2);
@@ -230,7 +230,7 @@ impl Link {
                     "a message on {source} cannot be dead-lettered: {}",
                     error.cause()
                 );
-                return Err(output::with_cause(&error, cause));
+                return Err(error.with_cause(cause));
             }
             Err(error) => tracing::error!("a non-persistent message was dropped after {error}"),
             Ok(()) => {}

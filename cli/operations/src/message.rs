@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use ferrymq_client::{Destination, Message, Property, PropertyValue};
 use serde_json::{Map, Value, json};
 
-use crate::output::time_json;
+use crate::rendering::time_json;
 
 pub fn describe(message: &Message) -> Value {
     let descriptor = &message.descriptor;

@@ -1,18 +1,15 @@
 //! Walks a dead-letter queue, and moves or removes the message in hand.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use ferrymq_client::{Connection, Context, Destination, Error, Message, Queue, QueueName, Reason};
-use serde_json::json;
 
-use super::{Source, destination_of, filter::Filter};
-use crate::output::{self, counted};
+use crate::rendering::counted;
 
 pub struct Letters {
     connection: Connection,
     queue: Queue,
     read_only: bool,
-    json: bool,
     at_start: bool,
     /// A pass covers no more than the queue held at its start, so it ends though letters come back.
     left_in_pass: u64,
@@ -33,12 +30,21 @@ pub enum Step {
 /// An error here is a refusal: the message is where it was, and the connection carries on.
 pub type Outcome = Result<(), Error>;
 
+pub struct Replayed {
+    pub count: u64,
+    /// Says how many stayed, and why the first did.
+    pub failure: Option<Error>,
+}
+
 impl Letters {
     /// Starts a pass. If it is `read_only`, every attempt succeeds and does nothing.
-    pub async fn open(source: &Source, read_only: bool) -> Result<Self, Error> {
-        let connection = source.target.connect().await?;
-        let Some(name) = source.queue.as_ref().or(connection.dead_letter_queue()) else {
-            let cause = format!("queue manager {} has no DEADQ", source.target.name);
+    pub async fn open(
+        connection: Connection,
+        queue: Option<&QueueName>,
+        read_only: bool,
+    ) -> Result<Self, Error> {
+        let Some(name) = queue.or(connection.dead_letter_queue()) else {
+            let cause = format!("queue manager {} has no DEADQ", connection.queue_manager());
             return Err(Error::new(Reason::UNKNOWN_OBJECT_NAME, cause).with_remedy(
                 "Name the queue after the queue manager, or set one with ALTER QMGR.",
             ));
@@ -53,7 +59,6 @@ impl Letters {
             connection,
             queue,
             read_only,
-            json: source.json,
             at_start: true,
             left_in_pass: 0,
             elsewhere: None,
@@ -72,11 +77,14 @@ impl Letters {
         Ok(())
     }
 
-    pub async fn next_of_pass(&mut self, filter: &Filter) -> Result<Option<Message>, Error> {
+    pub async fn next_of_pass(
+        &mut self,
+        admits: impl Fn(&Message) -> bool,
+    ) -> Result<Option<Message>, Error> {
         while self.left_in_pass > 0 {
             self.left_in_pass -= 1;
             let next = self.next_within(Duration::ZERO).await?;
-            if next.as_ref().is_none_or(|message| filter.admits(message)) {
+            if next.as_ref().is_none_or(&admits) {
                 return Ok(next);
             }
         }
@@ -118,62 +126,46 @@ impl Letters {
         Ok(outcome)
     }
 
-    pub fn report(
-        &self,
-        message: &Message,
-        step: &Step,
-        outcome: &Outcome,
-        rule_line: Option<usize>,
-    ) -> Result<(), Error> {
-        let id = message.descriptor.msg_id;
-        let (action, done) = match step {
-            Step::Discard => ("discard", "Discarded"),
-            Step::Replay(_) => ("replay", "Replayed"),
-            Step::Forward { .. } => ("forward", "Forwarded"),
-        };
-        if self.json {
-            let letter = message.descriptor.dead_letter.as_ref();
-            return output::print(json!({
-                "msg_id": id.to_string(),
-                "reason": letter.map(|letter| letter.reason.code()),
-                "destination": destination_of(message).map(Destination::to_string),
-                "action": action,
-                "to": step.destination().map(Destination::to_string),
-                "rule_line": rule_line,
-                "outcome": match outcome {
-                    Ok(()) if self.read_only => "dry_run",
-                    Ok(()) => "done",
-                    Err(_) => "failed",
-                },
-                "error": outcome.as_ref().err().map(output::error_json),
-            }));
-        }
-        let to = step
-            .destination()
-            .map_or(String::new(), |it| format!(" to {it}"));
-        let rule = rule_line.map_or(String::new(), |it| format!(" (rule on line {it})"));
-        match outcome {
-            Ok(()) if self.read_only => {
-                output::print(format_args!("Would {action} {id}{to}{rule}"))
+    /// Puts the rest of this pass where it was going, or at `to`, and reports each attempt.
+    pub async fn replay(
+        &mut self,
+        admits: impl Fn(&Message) -> bool,
+        to: Option<&Destination>,
+        report: impl Fn(&Message, &Step, &Outcome) -> Result<(), Error>,
+    ) -> Result<Replayed, Error> {
+        // Once a destination refuses a message, a later one must not overtake it.
+        let mut closed: HashMap<Destination, Reason> = HashMap::new();
+        let (mut count, mut left, mut first_failure) = (0, 0, None);
+        while let Some(message) = self.next_of_pass(&admits).await? {
+            let destination = to.or(destination_of(&message));
+            let step = Step::Replay(destination.cloned());
+            let outcome = match destination.and_then(|it| closed.get(it)) {
+                Some(reason) => Err(Error::new(
+                    *reason,
+                    "it must not overtake an earlier message",
+                )),
+                None => self.attempt(&message, &step).await?,
+            };
+            report(&message, &step, &outcome)?;
+            let Err(error) = outcome else {
+                count += 1;
+                continue;
+            };
+            left += 1;
+            if let Some(destination) = destination.filter(|_| !is_about_the_message(error.reason()))
+            {
+                closed.insert(destination.clone(), error.reason());
             }
-            Ok(()) => output::print(format_args!("{done} {id}{to}{rule}")),
-            Err(error) => {
-                let (reason, cause) = (error.reason(), error.cause());
-                output::note(format_args!(
-                    "Cannot {action} {id}{to}{rule}: {reason}: {cause}."
-                ));
-                Ok(())
-            }
+            first_failure.get_or_insert(error);
         }
-    }
-
-    pub fn sum_up(&self, did: &str, would: &str, count: u64) {
-        let verb = if self.read_only { would } else { did };
-        output::note(format_args!(
-            "{verb} {} from {}.",
-            counted(count, "message"),
-            self.name()
-        ));
+        let failure = first_failure.map(|error| {
+            let (left, name) = (counted(left, "message"), self.name());
+            error.with_cause(format!(
+                "{left} stayed on {name}, the first because {}",
+                error.cause()
+            ))
+        });
+        Ok(Replayed { count, failure })
     }
 
     async fn stage(&mut self, message: &Message, step: &Step) -> Outcome {
@@ -213,10 +205,30 @@ impl Letters {
 }
 
 impl Step {
-    fn destination(&self) -> Option<&Destination> {
+    pub fn destination(&self) -> Option<&Destination> {
         match self {
             Self::Discard => None,
             Self::Replay(to) | Self::Forward { to, .. } => to.as_ref(),
         }
     }
+}
+
+pub fn destination_of(message: &Message) -> Option<&Destination> {
+    message
+        .descriptor
+        .dead_letter
+        .as_ref()?
+        .destination
+        .as_ref()
+}
+
+/// Waiting would not help such a message, so it need not hold up those behind it.
+fn is_about_the_message(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::MSG_TOO_BIG_FOR_Q
+            | Reason::MSG_TOO_BIG_FOR_Q_MGR
+            | Reason::PERSISTENT_NOT_ALLOWED
+            | Reason::NO_MSG_UNDER_CURSOR
+    )
 }

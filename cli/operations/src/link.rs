@@ -3,7 +3,7 @@
 use ferrymq_proto::v1::LinkStatus;
 use serde_json::{Value, json};
 
-use crate::output::plain;
+use crate::rendering::plain;
 
 /// Its transport, round trip and loss.
 pub fn cells(link: Option<&LinkStatus>) -> [String; 3] {
