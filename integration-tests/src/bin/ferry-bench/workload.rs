@@ -102,8 +102,12 @@ impl Workload {
             Result::Ok((arrivals, job.start.elapsed(), before))
         })?;
         let after = usage()?;
-        arrivals.audit(producers as u64 * product.queues())?;
-        product.finish_job()?;
+        if let Err(error) = arrivals
+            .audit(producers as u64 * product.queues())
+            .and_then(|()| product.finish_job())
+        {
+            return Err(format!("{}: {error}", product.label()?.name).into());
+        }
         let (count, bytes) = (count as f64, self.body_bytes as f64);
         let [p50, p99] =
             [0.5, 0.99].map(|at| arrivals.latencies.value_at_quantile(at) as f64 / 1e3);

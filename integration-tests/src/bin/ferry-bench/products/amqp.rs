@@ -33,6 +33,7 @@ mod method {
     pub const CONSUME: u32 = 60 << 16 | 20;
     pub const PUBLISH: u32 = 60 << 16 | 40;
     pub const DELIVER: u32 = 60 << 16 | 60;
+    pub const GET: u32 = 60 << 16 | 70;
     pub const ACK: u32 = 60 << 16 | 80;
     pub const SELECT_CONFIRMS: u32 = 85 << 16 | 10;
 
@@ -69,6 +70,18 @@ impl Client {
         let mut client = Self::connect(address).await?;
         let answer = client.call(1, method::DECLARE_QUEUE, PASSIVE_QUEUE).await?;
         Ok(answer.slice(2..).try_get_u32()?)
+    }
+
+    /// Empties the queue, and returns how many had never been delivered. The others' acknowledgements were overtaken by
+    /// the closing of their channel, since nothing answers one.
+    pub async fn drain(address: SocketAddr) -> Result<u32> {
+        let (mut client, mut fresh) = (Self::connect(address).await?, 0);
+        for _ in 0..Self::depth(address).await? {
+            let got = client.call(1, method::GET, b"\0\0\x01q\x01").await?;
+            let is_redelivered = got.get(8) == Some(&1);
+            fresh += u32::from(!is_redelivered);
+        }
+        Ok(fresh)
     }
 
     async fn connect(address: SocketAddr) -> Result<Self> {
@@ -197,6 +210,7 @@ impl Consumer for Client {
     }
 
     async fn close(mut self) -> Result<()> {
+        self.call(1, method::DECLARE_QUEUE, PASSIVE_QUEUE).await?;
         let normal = b"\0\xc8\0\0\0\0\0";
         self.call(1, method::CLOSE_CHANNEL, normal).await?;
         self.call(0, method::CLOSE, normal).await.map(drop)

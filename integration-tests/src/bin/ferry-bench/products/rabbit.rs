@@ -154,7 +154,7 @@ impl Product for Rabbit {
     }
 
     fn finish_job(&self) -> Result<()> {
-        match self.depth(End::A)? + self.depth(End::B)? {
+        match self.depth(End::A)? + block_on(Client::drain(self.address(End::B)))? {
             0 => Ok(()),
             extra => {
                 Err(format!("audit failed: {extra} more messages arrived than were put").into())
