@@ -1,6 +1,6 @@
 //! FerryMQ's rate from A to B, in rounds that alternate with measures of the machine's limits.
 
-use std::path::Path;
+use std::{path::Path, thread, time::Duration};
 
 use crate::{
     Result, Settings,
@@ -32,7 +32,7 @@ pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
         rounds.push([
             BARE_MESSAGES as f64 / bare_loop.run(BARE_MESSAGES, BODY_BYTES)?.as_secs_f64(),
             (LONG_WRITE_BYTES / BODY_BYTES) as f64
-                / limits::synced_write(directory, LONG_WRITE_BYTES)?.as_secs_f64(),
+                / long_write_at_both_ends(directory)?.as_secs_f64(),
             1.0 / limits::synced_write(directory, 4096)?.as_secs_f64(),
             limits::quic::bytes_a_second()? / BODY_BYTES as f64,
         ]);
@@ -46,7 +46,7 @@ pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
             &format!("A bare loop of RocksDB writes, {MESSAGES_PER_SYNC} to a sync"),
             bare,
         ),
-        ("Synced writes of 1 MiB", long_writes),
+        ("Synced writes of 1 MiB, at both ends at once", long_writes),
         ("Synced writes of one message", short_writes),
         ("A bare QUIC stream", quic),
     ] {
@@ -56,4 +56,12 @@ pub fn run(settings: &Settings, directory: &Path) -> Result<bool> {
         rate >= bare / 3.0,
         "at least a third of the bare loop's rate",
     ))
+}
+
+fn long_write_at_both_ends(directory: &Path) -> Result<Duration> {
+    let write = || limits::synced_write(directory, LONG_WRITE_BYTES);
+    thread::scope(|scope| {
+        let (other, own) = (scope.spawn(write), write()?);
+        Ok(own.max(other.join().map_err(|_| "a writer panicked")??))
+    })
 }

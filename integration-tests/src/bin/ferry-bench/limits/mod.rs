@@ -13,6 +13,9 @@ use crate::Result;
 
 const FILE_BYTES: usize = 32 << 20;
 
+/// Some disks are quicker for a moment than they can stay.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+
 /// The mean time to overwrite `bytes` of a file and sync them.
 pub fn synced_write(directory: &Path, bytes: usize) -> Result<Duration> {
     let (file, block) = (tempfile::tempfile_in(directory)?, vec![1; bytes]);
@@ -22,7 +25,7 @@ pub fn synced_write(directory: &Path, bytes: usize) -> Result<Duration> {
         .try_for_each(|offset| file.write_all_at(&block, offset))?;
     file.sync_all()?;
     let (began, mut count) = (Instant::now(), 0);
-    for offset in offsets {
+    for offset in offsets.cycle().take_while(|_| began.elapsed() < LEAST_TIME) {
         file.write_all_at(&block, offset)?;
         file.sync_data()?;
         count += 1;

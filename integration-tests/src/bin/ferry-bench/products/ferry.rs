@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     path::Path,
+    task::Poll,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,7 @@ use ferrymq_client::{
 use ferrymq_integration_tests::{PATIENCE, QueueManager, Root};
 use futures_util::{
     FutureExt, StreamExt,
-    stream::{ReadyChunks, SelectAll},
+    stream::{self, BoxStream, ReadyChunks, SelectAll},
 };
 
 use super::{Consumer, End, Label, MAX_TAKEN, Producer, Product};
@@ -40,7 +41,7 @@ struct Putter {
 }
 
 struct Taker {
-    queues: SelectAll<ReadyChunks<ferrymq_client::Consumer>>,
+    queues: SelectAll<ReadyChunks<BoxStream<'static, ferrymq_client::Result<Message>>>>,
     committing: Option<CommitReceipt>,
     connection: Connection,
 }
@@ -259,7 +260,14 @@ impl Taker {
     async fn open(options: &ConnectOptions, count: u64, limit: u64) -> Result<Self> {
         let (connection, mut queues) = (options.connect().await?, SelectAll::new());
         for index in 0..count {
-            let consumer = connection.consume(queue_name(index)).limit(limit).await?;
+            let mut consumer = connection.consume(queue_name(index)).limit(limit).await?;
+            // At its limit it must stay open, or what has been taken would go back before the last commit.
+            let consumer =
+                stream::poll_fn(move |context| match consumer.poll_next_unpin(context) {
+                    Poll::Ready(None) => Poll::Pending,
+                    next => next,
+                })
+                .boxed();
             queues.push(consumer.ready_chunks(MAX_TAKEN.div_ceil(count as usize).max(16)));
         }
         Ok(Self {
