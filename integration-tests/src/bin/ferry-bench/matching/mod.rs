@@ -121,6 +121,10 @@ impl Site {
             .flat_map(|part| (0..items).map(move |item| workload.waiting(item, part)));
         put_all(&queue_manager.connect_options(), messages).await?;
 
+        // After one restart, a shallow queue would still be in RocksDB's memory, and only the deep one in files.
+        queue_manager.kill();
+        queue_manager.spawn(&[]);
+        connect_once_serving(&mut queue_manager).await?;
         queue_manager.kill();
         // Waiting with `ferry status` would start on the index of groups.
         queue_manager.spawn(&[]);
