@@ -19,11 +19,18 @@ use crate::{failure::Failure, files};
 const HEADER: &[u8; 30] = b"\x37\x8f\x24\0\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
 const HEAD_BYTES: usize = 32;
 
-/// Where the newest value of each key lies, or `None` if that one is damaged.
+/// Where the newest value of each key lies: its file, and its place there.
 pub struct Index {
     files: Vec<PathBuf>,
-    values: BTreeMap<Vec<u8>, Option<(usize, u64, usize)>>,
+    values: BTreeMap<Vec<u8>, (usize, Place)>,
     newest_damaged: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    offset: u64,
+    length: usize,
+    is_sound: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,10 +104,7 @@ impl Index {
                 // Within a file, a key's newest value comes first.
                 if key != last_key {
                     key.clone_into(&mut last_key);
-                    values.insert(
-                        key.to_vec(),
-                        place.map(|(offset, length)| (file, offset, length)),
-                    );
+                    values.insert(key.to_vec(), (file, place));
                 }
             });
             if !is_whole.unwrap_or(false) {
@@ -116,7 +120,7 @@ impl Index {
 
     /// Otherwise a value that RocksDB failed to read from a blob file is not the one that is known here.
     pub fn is_in_newest_damaged_file(&self, key: &[u8]) -> bool {
-        matches!(self.values.get(key), Some(Some((file, ..))) if Some(*file) == self.newest_damaged)
+        matches!(self.values.get(key), Some((file, _)) if Some(*file) == self.newest_damaged)
     }
 
     pub fn keys(&self, prefix: u8) -> impl Iterator<Item = &Vec<u8>> {
@@ -126,7 +130,13 @@ impl Index {
     }
 
     pub fn value(&self, key: &[u8]) -> Option<Vec<u8>> {
-        let (file, offset, length) = (*self.values.get(key)?)?;
+        self.unchecked_value(key)
+            .filter(|_| self.values[key].1.is_sound)
+    }
+
+    /// It may be damaged, or older than the one that is wanted.
+    pub fn unchecked_value(&self, key: &[u8]) -> Option<Vec<u8>> {
+        let (file, Place { offset, length, .. }) = *self.values.get(key)?;
         let mut value = vec![0; length];
         File::open(&self.files[file])
             .ok()?
@@ -136,12 +146,8 @@ impl Index {
     }
 }
 
-/// Gives each key, with its value's offset and length if that is whole. Returns whether all is.
-fn walk(
-    path: &Path,
-    at_fault: AtFault,
-    mut visit: impl FnMut(&[u8], Option<(u64, usize)>),
-) -> io::Result<bool> {
+/// Gives each key, with its value's place. Returns whether all is.
+fn walk(path: &Path, at_fault: AtFault, mut visit: impl FnMut(&[u8], Place)) -> io::Result<bool> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
     let mut reader = BufReader::new(file);
@@ -169,7 +175,11 @@ fn walk(
         is_whole &= is_sound;
         visit(
             key,
-            is_sound.then_some((offset - value.len() as u64, value.len())),
+            Place {
+                offset: offset - value.len() as u64,
+                length: value.len(),
+                is_sound,
+            },
         );
     }
     Ok(false)

@@ -7,7 +7,9 @@ use std::{
     path::Path,
 };
 
-use ferrymq_commit_stream::{Change, Commit, Entry, QueueId, Record, StreamPosition, Writer};
+use ferrymq_commit_stream::{
+    Change, Commit, Entry, QueueId, Record, Slots, StreamPosition, Writer,
+};
 use ferrymq_proto::{Error, link::Incarnation};
 
 use crate::{
@@ -151,8 +153,10 @@ impl Copier {
         while let Some(slot) = in_runs.first_from(from) {
             let run = page.run_around(slot).unwrap_or(slot..slot + 1);
             from = run.end;
-            let values = [id.descriptors_key(run.start), id.bodies_key(run.start)]
-                .map(|key| wreck.wanted_value(&key));
+            let values = [
+                wreck.wanted_value(&id.descriptors_key(run.start)),
+                wreck.bodies(&id.bodies_key(run.start)),
+            ];
             let [Some(descriptors), Some(bodies)] = &values else {
                 continue;
             };
@@ -162,12 +166,17 @@ impl Copier {
                 descriptors,
                 bodies: Some(bodies),
             };
-            // Those after a fault are counted as lost.
-            drop(unpacking.read(in_runs, run.end, |loaded| {
-                self.add(id, page, loaded.place.slot(), loaded.entry);
-                saved += 1;
-                ControlFlow::Continue(())
-            }));
+            let mut unread = Slots::from_iter(run.clone()) & in_runs;
+            while !unread.is_empty() {
+                drop(unpacking.read(unread, run.end, |loaded| {
+                    unread.remove(loaded.place.slot());
+                    self.add(id, page, loaded.place.slot(), loaded.entry);
+                    saved += 1;
+                    ControlFlow::Continue(())
+                }));
+                // The one that it stopped at is lost.
+                unread = unread.iter().skip(1).collect();
+            }
             if self.bytes >= WRITE_BYTES {
                 self.write()?;
             }

@@ -73,6 +73,12 @@ impl Wreck {
         self.value(key).ok()?.or_else(|| self.guess(key))
     }
 
+    /// Failing that, whatever a blob file has for them, since each body has a checksum of its own.
+    pub fn bodies(&self, key: &[u8]) -> Option<Vec<u8>> {
+        self.wanted_value(key)
+            .or_else(|| self.blobs.unchecked_value(key))
+    }
+
     fn guess(&self, key: &[u8]) -> Option<Vec<u8>> {
         self.blobs
             .value(key)
