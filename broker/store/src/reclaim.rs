@@ -16,6 +16,10 @@ use crate::{database::statistic, edit::Turnover};
 /// Less garbage than this is left alone, unless the disk is nearly full.
 const WORTHWHILE_BYTES: u64 = 16 << 20;
 
+/// The share of blob files that must be garbage before what is live in them is moved; and on a nearly full disk.
+const GARBAGE_PERCENT: u64 = 75;
+const URGENT_GARBAGE_PERCENT: u64 = 25;
+
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A memtable larger than this is flushed once nothing has been written for `IDLE_TIME`.
@@ -27,6 +31,8 @@ pub struct Reclaimer {
     live_bytes: u64,
     /// Since the last compaction began.
     freed_bytes: u64,
+    /// The disk was nearly full, but had room for a copy of what is live.
+    was_urgent: bool,
     checked: Instant,
     written: Instant,
     compaction: Option<JoinHandle<()>>,
@@ -38,6 +44,7 @@ impl Reclaimer {
             freed_bytes: file_bytes(&database).saturating_sub(live_bytes),
             database,
             live_bytes,
+            was_urgent: false,
             checked: Instant::now(),
             written: Instant::now(),
             compaction: None,
@@ -50,7 +57,8 @@ impl Reclaimer {
         self.written = Instant::now();
     }
 
-    pub fn check(&mut self, disk_is_low: bool) {
+    /// `scarce` is what is free, if the disk is nearly full.
+    pub fn check(&mut self, scarce: Option<u64>) {
         if self.checked.elapsed() < CHECK_INTERVAL {
             return;
         }
@@ -59,8 +67,18 @@ impl Reclaimer {
         if self.compaction.is_some() {
             return;
         }
-        if self.is_worth_compacting(disk_is_low) {
-            self.start_compaction();
+        let is_urgent = scarce.is_some_and(|free| self.live_bytes < free / 4 * 3);
+        if is_urgent && !self.was_urgent {
+            // What was not worth moving before may be now.
+            self.freed_bytes = file_bytes(&self.database);
+        }
+        self.was_urgent = is_urgent;
+        if self.is_worth_compacting(scarce.is_some()) {
+            self.start_compaction(if is_urgent {
+                URGENT_GARBAGE_PERCENT
+            } else {
+                GARBAGE_PERCENT
+            });
         } else if self.written.elapsed() >= IDLE_TIME
             && statistic(&self.database, "rocksdb.cur-size-active-mem-table") > IDLE_MEMTABLE_BYTES
         {
@@ -83,12 +101,12 @@ impl Reclaimer {
             && self.freed_bytes >= self.live_bytes.max(WORTHWHILE_BYTES / 16)
     }
 
-    fn start_compaction(&mut self) {
+    fn start_compaction(&mut self, garbage_percent: u64) {
         let database = self.database.clone();
         let spawned = thread::Builder::new()
             .name("store-reclaim".into())
             .spawn(move || {
-                if let Err(error) = compact(&database) {
+                if let Err(error) = compact(&database, garbage_percent) {
                     tracing::warn!(%error, "cannot reclaim the store's blob files");
                 }
             });
@@ -112,7 +130,7 @@ impl Drop for Reclaimer {
     }
 }
 
-fn compact(database: &DB) -> Result<(), rocksdb::Error> {
+fn compact(database: &DB, garbage_percent: u64) -> Result<(), rocksdb::Error> {
     let mut options = CompactOptions::default();
     options.set_exclusive_manual_compaction(false);
     database.compact_range_opt(None::<&[u8]>, None::<&[u8]>, &options);
@@ -121,7 +139,7 @@ fn compact(database: &DB) -> Result<(), rocksdb::Error> {
     // Moving them is left off at other times, when it would copy a backlog again and again.
     let garbage = statistic(database, "rocksdb.live-blob-file-garbage-size");
     let total = statistic(database, "rocksdb.live-blob-file-size");
-    if garbage < WORTHWHILE_BYTES.max(total / 4 * 3) {
+    if garbage < WORTHWHILE_BYTES.max(total / 100 * garbage_percent) {
         return Ok(());
     }
     database.set_options(&[

@@ -49,7 +49,8 @@ impl StoreWriter {
     /// when idle; most calls do no I/O.
     pub fn check_space(&mut self) -> Option<Error> {
         let refusal = self.reserve.check();
-        self.reclaimer.check(refusal.is_some());
+        self.reclaimer
+            .check(refusal.as_ref().map(|_| self.reserve.space().free_bytes));
         refusal
     }
 

@@ -131,3 +131,31 @@ fn a_full_receiver_pauses_its_channel_and_dead_letters_nothing() {
     assert_eq!(b.receive("ORDERS", 500), lines(0..500));
     assert_eq!(b.depth("SYSTEM.DEAD.LETTER.QUEUE"), 0);
 }
+
+/// Every blob file holds some of each queue, and is less than three-quarters garbage once one is cleared.
+#[test]
+fn clearing_one_queue_makes_room_though_anothers_messages_lie_among_its_own() {
+    let Some(disk) = Disk::of_mebibytes(160) else {
+        return;
+    };
+    let site = disk.root().start("A");
+    site.mqsc("DEFINE QLOCAL(KEPT)\nDEFINE QLOCAL(CLEARED)");
+    let kept = block_on(async {
+        let (connection, mut kept) = (site.connect().await, 0);
+        for is_kept in (0..).map(|number| number % 11 < 3) {
+            let queue = if is_kept { "KEPT" } else { "CLEARED" };
+            match connection
+                .put(queue, Message::new(vec![b'x'; BODY_BYTES]))
+                .await
+            {
+                Ok(_) => kept += usize::from(is_kept),
+                Err(error) if error.reason() == FULL => break,
+                Err(error) => panic!("{error}"),
+            }
+        }
+        kept
+    });
+    site.mqsc("CLEAR QLOCAL(CLEARED)");
+    wait_until_puts_work(&site, "CLEARED");
+    assert_eq!(site.get("KEPT").len(), kept * (BODY_BYTES + 1));
+}

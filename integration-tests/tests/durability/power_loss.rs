@@ -32,10 +32,12 @@ fn a_cut_loses_what_was_not_synced() {
 
 #[test]
 fn no_acknowledged_message_is_lost_or_repeated() {
-    let [Some(of_a), Some(of_b)] = [(); 2].map(|()| Disk::of_mebibytes(512)) else {
+    let cuts: usize = env::var("FERRY_TEST_CUTS").map_or(4, |text| text.parse().unwrap());
+    // B keeps every message for the audit, and they pin the ballast's blob files.
+    let mebibytes = 200 + 80 * cuts as u64;
+    let [Some(of_a), Some(of_b)] = [(); 2].map(|()| Disk::of_mebibytes(mebibytes)) else {
         return;
     };
-    let cuts = env::var("FERRY_TEST_CUTS").map_or(4, |text| text.parse().unwrap());
     let (mut a, mut b) = (of_a.root().create("A"), of_b.root().create("B"));
     a.root().trust(b.root());
     b.root().trust(a.root());
