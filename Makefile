@@ -61,7 +61,7 @@ lint: ## Check formatting, and run the linters and mypy with warnings as errors
 	$(PYTHON_TOOLS)/ruff format --no-cache --check
 	$(PYTHON_TOOLS)/ruff check --no-cache
 	PYTHON=$(PYTHON_TOOLS)/python examples/python/make-stubs target/stubs
-	MYPYPATH=target/stubs $(PYTHON_TOOLS)/mypy --strict --allow-untyped-calls --allow-any-generics --cache-dir=/dev/null examples/python
+	$(PYTHON_TOOLS)/mypy
 	$(CACHE)/biome/bin/biome ci --error-on-warnings
 
 demo: setup ## Send messages between two queue managers, kill one, and audit the result
